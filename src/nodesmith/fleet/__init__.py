@@ -1,0 +1,1 @@
+"""What spans the areas: the settings file and the operator that runs them all."""

@@ -1,0 +1,1 @@
+"""Talking to Kubernetes: types, client, watches, the shared cache and manifests."""

@@ -1,0 +1,154 @@
+"""CustomResourceDefinitions, generated from the Structs that the controllers read."""
+
+import inspect
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import msgspec
+from msgspec import inspect as types
+
+from nodesmith.kube.meta import Json, Object
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    """A column of `kubectl get`."""
+
+    name: str
+    json_path: str
+    type: str = "string"
+
+    @classmethod
+    def condition(cls, name: str) -> Self:
+        return cls(name, f'.status.conditions[?(@.type=="{name}")].status')
+
+    @classmethod
+    def age(cls) -> Self:
+        return cls("Age", ".metadata.creationTimestamp", "date")
+
+
+@dataclass(frozen=True, slots=True)
+class Definition:
+    """A custom kind, and how kubectl shows it."""
+
+    kind: type[Object]
+    columns: tuple[Column, ...] = ()
+
+    def schema(self) -> Json:
+        """Return the kind's structural OpenAPI schema."""
+        schema = _schema(types.type_info(self.kind))
+        # The API server owns the schema of metadata, and refuses one of ours.
+        schema["properties"] |= {
+            "apiVersion": {"type": "string"},
+            "kind": {"type": "string"},
+            "metadata": {"type": "object"},
+        }
+        if required := [name for name in schema.pop("required") if name != "metadata"]:
+            schema["required"] = required
+        return schema
+
+    def manifest(self) -> Json:
+        """Return the CustomResourceDefinition."""
+        resource, schema = self.kind.resource, self.schema()
+        version = {
+            "name": resource.version,
+            "served": True,
+            "storage": True,
+            "schema": {"openAPIV3Schema": schema},
+            "subresources": {"status": {}} if "status" in schema["properties"] else {},
+            "additionalPrinterColumns": [
+                {"name": column.name, "type": column.type, "jsonPath": column.json_path}
+                for column in self.columns
+            ],
+        }
+        return {
+            "apiVersion": "apiextensions.k8s.io/v1",
+            "kind": "CustomResourceDefinition",
+            "metadata": {"name": str(resource)},
+            "spec": {
+                "group": resource.group,
+                "scope": "Namespaced" if resource.namespaced else "Cluster",
+                "names": {
+                    "kind": resource.kind,
+                    "listKind": f"{resource.kind}List",
+                    "plural": resource.plural,
+                    "singular": resource.kind.lower(),
+                },
+                "versions": [version],
+            },
+        }
+
+
+def _schema(info: types.Type) -> Json:
+    match info:
+        case types.Metadata():
+            return _schema(info.type) | (info.extra_json_schema or {})
+        case types.UnionType():
+            return _union_schema(info)
+        case types.StructType():
+            return _struct_schema(info)
+        case types.DictType(value_type=types.AnyType()):
+            return {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+        case types.DictType():
+            return {"type": "object", "additionalProperties": _schema(info.value_type)}
+        case types.VarTupleType():
+            limits = _given(minItems=info.min_length, maxItems=info.max_length)
+            return {"type": "array", "items": _schema(info.item_type), **limits}
+        case _:
+            return _scalar_schema(info)
+
+
+def _scalar_schema(info: types.Type) -> Json:
+    match info:
+        case types.StrType():
+            limits = _given(minLength=info.min_length, maxLength=info.max_length)
+            return {"type": "string", **limits, **_given(pattern=info.pattern)}
+        case types.IntType():
+            limits = _given(minimum=info.ge, maximum=info.le)
+            return {"type": "integer", "format": "int64", **limits}
+        case types.BoolType():
+            return {"type": "boolean"}
+        case types.DateTimeType():
+            return {"type": "string", "format": "date-time"}
+        case types.LiteralType() if all(isinstance(value, str) for value in info.values):
+            return {"type": "string", "enum": list(info.values)}
+        case _:
+            raise TypeError(f"{info} has no structural schema")
+
+
+def _union_schema(info: types.UnionType) -> Json:
+    # None stands for an absent field: the API server drops a null that is not `nullable`.
+    members = [member for member in info.types if not isinstance(member, types.NoneType)]
+    if len(members) != 1:
+        raise TypeError(f"{info} has no structural schema")
+    return _schema(members[0])
+
+
+def _struct_schema(info: types.StructType) -> Json:
+    schema: Json = {
+        "type": "object",
+        **_given(description=_summary(info.cls)),
+        "properties": {field.encode_name: _schema(field.type) for field in info.fields},
+    }
+    if required := [field.encode_name for field in info.fields if field.required]:
+        schema["required"] = required
+    return schema
+
+
+def _summary(struct: type[msgspec.Struct]) -> str | None:
+    return " ".join(inspect.cleandoc(struct.__doc__).split()) if struct.__doc__ else None
+
+
+def _given(**values: object) -> Json:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def fields_of(schema: Json, prefix: str = "") -> Iterator[tuple[str, Json, bool]]:
+    """Yield each field below a schema: its path, its own schema and whether it is required."""
+    for name, field in schema.get("properties", {}).items():
+        yield prefix + name, field, name in schema.get("required", ())
+        if "items" in field:
+            yield from fields_of(field["items"], f"{prefix}{name}[].")
+        else:
+            yield from fields_of(field, f"{prefix}{name}.")

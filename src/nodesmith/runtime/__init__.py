@@ -1,0 +1,1 @@
+"""What every controller stands on: queues, leases, status, metrics and settings."""

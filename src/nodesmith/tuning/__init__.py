@@ -1,0 +1,1 @@
+"""Node tuning with TuneD, driven by `tuned.openshift.io` objects."""
