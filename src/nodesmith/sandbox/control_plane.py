@@ -1,0 +1,258 @@
+"""A real, throwaway Kubernetes control plane that only this user can reach."""
+
+import contextlib
+import http.client
+import socket
+import ssl
+import subprocess
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Self
+
+import msgspec
+
+from nodesmith.sandbox import audit
+from nodesmith.sandbox.binaries import Binaries
+from nodesmith.sandbox.errors import SandboxError
+from nodesmith.sandbox.pki import Pki
+from nodesmith.sandbox.process import Process, tail, write_private
+
+LOOPBACK = "127.0.0.1"
+_START_SECONDS = 120
+# Socket files in the working directory: etcd has no passwords, and its URLs must have a port.
+_ETCD_SOCKET = "etcd:0"
+_ETCD_PEER_SOCKET = "etcd-peer:0"
+# Left out above all is the node lifecycle controller: it would taint Nodes that have no kubelet.
+_CONTROLLERS = (
+    "clusterrole-aggregation-controller",
+    "cronjob-controller",
+    "daemonset-controller",
+    "deployment-controller",
+    "disruption-controller",
+    "garbage-collector-controller",
+    "job-controller",
+    "namespace-controller",
+    "pod-garbage-collector-controller",
+    "replicaset-controller",
+    "serviceaccount-controller",
+    "statefulset-controller",
+)
+
+
+class ControlPlane:
+    """etcd and the API server; with `controllers`, the scheduler and controller manager too.
+
+    All state is kept in `directory`, which is made private and is not removed afterwards.
+    """
+
+    def __init__(
+        self,
+        directory: Path,
+        binaries: Binaries,
+        *,
+        controllers: bool,
+        audit: bool = False,
+        api_server_flags: Sequence[str] = (),
+    ) -> None:
+        self.directory = directory.absolute()
+        self.binaries = binaries
+        self.kubeconfig = self.directory / "kubeconfig"
+        self.logs = self.directory / "logs"
+        self._controllers = controllers
+        self._audit_log = self.directory / "audit.jsonl" if audit else None
+        self._extra_flags = api_server_flags
+        self._processes: dict[Path, Process] = {}
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def start(self) -> None:
+        """Start everything, and return once the API server is ready."""
+        self.logs.mkdir(parents=True, exist_ok=True)
+        self.directory.chmod(0o700)
+        self.pki = Pki(self.directory / "pki")
+        self._reservation = _reserve_port()
+        self.port: int = self._reservation.getsockname()[1]
+        self.url = f"https://{LOOPBACK}:{self.port}"
+        try:
+            self.pki.write_kubeconfig(self.kubeconfig, self.url, {"token": self.pki.admin_token})
+            self._start_etcd()
+            self.start_api_server()
+            if self._controllers:
+                self._start_controller_manager()
+                self.start_scheduler()
+        except BaseException:
+            self.stop()
+            raise
+
+    def stop(self) -> None:
+        """Kill every process. Nothing here is worth a graceful exit."""
+        while self._processes:
+            self._processes.popitem()[1].kill()
+        self._reservation.close()
+
+    def start_api_server(self) -> None:
+        """Start the API server, always on the same port and data, and wait until it is ready."""
+        self._spawn(self.binaries.api_server, *self._api_server_flags())
+        self._wait_until(
+            lambda: self._answers("/readyz") and self._answers("/api/v1/namespaces/default"),
+            self.binaries.api_server,
+        )
+
+    def stop_api_server(self) -> None:
+        """Kill the API server, as a crash would."""
+        self._processes.pop(self.binaries.api_server).kill()
+
+    def start_scheduler(self, *flags: str) -> int:
+        """Start the scheduler and return its pid."""
+        return self._spawn(self.binaries.scheduler, *self._component_flags(), *flags).pid
+
+    def stop_scheduler(self) -> None:
+        self._processes.pop(self.binaries.scheduler).kill()
+
+    def pid_of(self, program: Path) -> int:
+        """Return the pid of one of `binaries`."""
+        return self._processes[program].pid
+
+    def check(self) -> None:
+        """Raise SandboxError, quoting its log, if a process has ended by itself."""
+        for program, process in self._processes.items():
+            if not process.running:
+                raise _failure(f"{program.name} exited with code {process.kill()}", process)
+
+    def kubectl(self, *args: str | Path, stdin: str | None = None, check: bool = True) -> str:
+        """Run kubectl as the administrator and return its output.
+
+        A failure raises SandboxError or, without `check`, adds kubectl's complaint to the output.
+        """
+        result = subprocess.run(
+            [self.binaries.kubectl, *args],
+            input=stdin or "",
+            capture_output=True,
+            encoding="utf-8",
+            # This HOME keeps kubectl's cache and preferences away from the user's own.
+            env={"KUBECONFIG": str(self.kubeconfig), "HOME": str(self.directory)},
+            check=False,
+        )
+        if result.returncode == 0:
+            return result.stdout
+        if check:
+            raise SandboxError(f"kubectl failed: {result.stderr.strip()}")
+        return result.stdout + result.stderr
+
+    def writes(self) -> list[audit.Write]:
+        """Return every write request answered so far, oldest first."""
+        if self._audit_log is None:
+            raise SandboxError("this control plane was started without an audit log")
+        return audit.read_writes(self._audit_log)
+
+    def _start_etcd(self) -> None:
+        self._spawn(
+            self.binaries.etcd,
+            "--data-dir=etcd",
+            f"--listen-client-urls=unix://{_ETCD_SOCKET}",
+            f"--advertise-client-urls=unix://{_ETCD_SOCKET}",
+            f"--listen-peer-urls=unix://{_ETCD_PEER_SOCKET}",
+            f"--initial-advertise-peer-urls=unix://{_ETCD_PEER_SOCKET}",
+            f"--initial-cluster=default=unix://{_ETCD_PEER_SOCKET}",
+            "--enable-grpc-gateway=false",
+            # A lone member has nobody to wait for before it elects itself.
+            "--heartbeat-interval=20",
+            "--election-timeout=100",
+        )
+        # The API server backs off for a second if it finds no socket.
+        self._wait_until((self.directory / _ETCD_SOCKET).exists, self.binaries.etcd)
+
+    def _api_server_flags(self) -> list[str]:
+        flags = [
+            f"--etcd-servers=unix://{_ETCD_SOCKET}",
+            f"--bind-address={LOOPBACK}",
+            f"--advertise-address={LOOPBACK}",
+            f"--secure-port={self.port}",
+            "--permit-address-sharing",
+            "--endpoint-reconciler-type=none",  # Endpoints may not hold a loopback address.
+            "--service-cluster-ip-range=10.96.0.0/16",
+            "--cert-dir=pki",
+            f"--client-ca-file={self.pki.client_ca_file}",
+            f"--token-auth-file={self.pki.tokens_file}",
+            "--anonymous-auth=false",
+            "--authorization-mode=Node,RBAC",
+            "--service-account-issuer=https://kubernetes.default.svc",
+            f"--service-account-key-file={self.pki.signing_key_file}",
+            f"--service-account-signing-key-file={self.pki.signing_key_file}",
+            "--allow-privileged",
+            # These two wait for controllers that may not be running.
+            "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+        ]
+        if self._audit_log:
+            policy = write_private(self.directory / "audit.json", msgspec.json.encode(audit.POLICY))
+            flags += [
+                f"--audit-policy-file={policy}",
+                f"--audit-log-path={self._audit_log}",
+                "--audit-log-maxsize=100000",  # Megabytes: never rotate.
+            ]
+        return [*flags, *self._extra_flags]
+
+    def _start_controller_manager(self) -> None:
+        self._spawn(
+            self.binaries.controller_manager,
+            *self._component_flags(),
+            f"--controllers={','.join(_CONTROLLERS)}",
+            "--kube-api-qps=200",
+            "--kube-api-burst=400",
+        )
+
+    def _component_flags(self) -> list[str]:
+        return [f"--kubeconfig={self.kubeconfig}", "--leader-elect=false", "--secure-port=0"]
+
+    def _spawn(self, program: Path, *flags: str) -> Process:
+        if program in self._processes:
+            raise SandboxError(f"{program.name} has already been started")
+        self._processes[program] = Process(
+            [program, *flags],
+            log=self.logs / f"{program.name}.log",
+            cwd=self.directory,
+            env={"ETCD_UNSUPPORTED_ARCH": "arm64"},  # etcd 3.4 wants this on Arm.
+        )
+        return self._processes[program]
+
+    def _wait_until(self, ready: Callable[[], bool], program: Path) -> None:
+        deadline = time.monotonic() + _START_SECONDS
+        while not ready():
+            self.check()
+            if time.monotonic() > deadline:
+                problem = f"{program.name} was not ready after {_START_SECONDS} s"
+                raise _failure(problem, self._processes[program])
+            time.sleep(0.05)
+
+    def _answers(self, path: str) -> bool:
+        try:
+            trust = ssl.create_default_context(cafile=self.pki.ca_file)
+            server = http.client.HTTPSConnection(LOOPBACK, self.port, timeout=5, context=trust)
+            with contextlib.closing(server):
+                headers = {"Authorization": f"Bearer {self.pki.admin_token}"}
+                server.request("GET", path, headers=headers)
+                with server.getresponse() as response:
+                    return response.status == http.HTTPStatus.OK
+        except (OSError, http.client.HTTPException):
+            return False
+
+
+def _reserve_port() -> socket.socket:
+    """Hold a free port, so that the kernel gives it to nobody else, even between restarts.
+
+    The socket never listens, so a server that also sets SO_REUSEADDR can.
+    """
+    reservation = socket.socket()
+    reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    reservation.bind((LOOPBACK, 0))
+    return reservation
+
+
+def _failure(problem: str, process: Process) -> SandboxError:
+    return SandboxError(f"{problem}. The end of its log:\n{tail(process.log)}")

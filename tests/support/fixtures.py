@@ -1,0 +1,90 @@
+"""Real clusters for tests. A failed test's report shows what their processes logged meanwhile."""
+
+import contextlib
+import secrets
+import shutil
+
+import pytest
+
+from nodesmith.sandbox.binaries import ensure_binaries
+from nodesmith.sandbox.control_plane import ControlPlane
+from nodesmith.sandbox.process import tail
+
+_REPORTED_LINES = 30
+_log_folders = set()
+_log_sizes = pytest.StashKey[dict]()
+
+
+@contextlib.contextmanager
+def logs_reported(folder):
+    """Show the logs in `folder` in the report of any test that fails meanwhile."""
+    _log_folders.add(folder)
+    try:
+        yield
+    finally:
+        _log_folders.discard(folder)
+
+
+def _logs():
+    return sorted(log for folder in _log_folders for log in folder.rglob("*.log"))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    item.stash[_log_sizes] = {log: log.stat().st_size for log in _logs()}
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.failed:
+        before = item.stash.get(_log_sizes, {})
+        for log in _logs():
+            if text := tail(log, _REPORTED_LINES, start=before.get(log, 0)):
+                report.sections.append((str(log), text))
+    return report
+
+
+@contextlib.contextmanager
+def _control_plane(directory, binaries):
+    plane = ControlPlane(directory, binaries, controllers=False, audit=True)
+    with plane, logs_reported(plane.logs):
+        yield plane
+    shutil.rmtree(directory / "etcd")  # Over 100 MB, and pytest keeps its last runs' folders.
+
+
+@pytest.fixture(scope="session")
+def binaries():
+    return ensure_binaries()
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory, binaries):
+    """An audited API server without controllers, shared by all tests: keep to your `namespace`."""
+    with _control_plane(tmp_path_factory.mktemp("cluster"), binaries) as plane:
+        yield plane
+
+
+@pytest.fixture
+def own_cluster(tmp_path_factory, binaries):
+    """The same for one test alone, which may restart it or install any CRD."""
+    with _control_plane(tmp_path_factory.mktemp("cluster"), binaries) as plane:
+        yield plane
+
+
+@pytest.fixture
+async def client(cluster):
+    """The administrator's client of `cluster`."""
+    from nodesmith.kube.client import Client
+    from nodesmith.kube.credentials import load_credentials
+
+    async with Client(await load_credentials(cluster.kubeconfig)) as client:
+        yield client
+
+
+@pytest.fixture
+def namespace(cluster):
+    """The name of a new namespace in `cluster`."""
+    name = f"test-{secrets.token_hex(4)}"
+    cluster.kubectl("create", "namespace", name)
+    return name
