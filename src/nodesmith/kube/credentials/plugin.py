@@ -1,0 +1,171 @@
+"""Running an exec plugin and reading the ExecCredential that it prints."""
+
+import asyncio
+import base64
+import contextlib
+import os
+import signal
+import subprocess
+from datetime import datetime
+from typing import Annotated
+
+import msgspec
+
+from nodesmith.kube.credentials.connection import Plugin
+from nodesmith.kube.errors import CredentialsError
+from nodesmith.kube.meta import Json, Model
+
+UNATTENDED_SECONDS = 60.0
+# Long enough for a person to sign in with a browser.
+ATTENDED_SECONDS = 300.0
+_MAX_OUTPUT_BYTES = 1 << 20
+_QUOTED_BYTES = 500
+_STDIN, _STDOUT = 0, 1
+
+
+class Issued(Model):
+    """An ExecCredential's status."""
+
+    token: str | None = None
+    client_certificate_data: str | None = None
+    client_key_data: str | None = None
+    expiration_timestamp: Annotated[datetime, msgspec.Meta(tz=True)] | None = None
+
+    def __repr__(self) -> str:
+        return f"Issued(until={self.expiration_timestamp})"
+
+
+class _ExecCredential(Model):
+    api_version: str
+    kind: str
+    status: Issued
+
+
+async def run_plugin(plugin: Plugin, authority: bytes | None, timeout: float | None) -> Issued:
+    """Return what the plugin issues. However this ends, the plugin is no longer running."""
+    attended = os.isatty(_STDIN)
+    timeout = timeout or (ATTENDED_SECONDS if attended else UNATTENDED_SECONDS)
+    if plugin.interactive_mode == "Always" and not attended:
+        raise _failure(plugin, "needs a terminal (interactiveMode: Always); run from one")
+    transport, output = await _start(plugin, authority, attended=attended)
+    try:
+        async with asyncio.timeout(timeout):
+            await output.complete.wait()
+            if output.flooded:
+                raise _failure(plugin, f"printed over {_MAX_OUTPUT_BYTES} bytes{output.advice()}")
+            await output.exited.wait()
+    except TimeoutError:
+        raise _failure(plugin, f"gave no answer in {timeout:g} s{output.advice()}") from None
+    finally:
+        await _stop(transport, output, whole_group=not attended)
+    if code := transport.get_returncode():
+        raise _failure(plugin, f"failed with exit code {code}{output.advice()}")
+    return _decode(plugin, bytes(output.stdout))
+
+
+class _Output(asyncio.SubprocessProtocol):
+    """Collects what a plugin prints, without waiting for a browser that inherited its stderr."""
+
+    def __init__(self) -> None:
+        self.stdout = bytearray()
+        self.stderr = b""
+        self.complete = asyncio.Event()
+        self.exited = asyncio.Event()
+
+    @property
+    def flooded(self) -> bool:
+        return len(self.stdout) > _MAX_OUTPUT_BYTES
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        if fd != _STDOUT:
+            self.stderr = (self.stderr + data)[-_QUOTED_BYTES:]
+        elif not self.flooded:
+            self.stdout += data
+        if self.flooded:
+            self.complete.set()
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        if fd == _STDOUT:
+            self.complete.set()
+
+    def process_exited(self) -> None:
+        self.exited.set()
+
+    def advice(self) -> str:
+        said = " ".join(self.stderr.decode(errors="replace").split())
+        return (f" and said: {said}" if said else "") + "; run it yourself, and sign in if it asks"
+
+
+async def _start(
+    plugin: Plugin, authority: bytes | None, *, attended: bool
+) -> tuple[asyncio.SubprocessTransport, _Output]:
+    interactive = attended and plugin.interactive_mode != "Never"
+    try:
+        return await asyncio.get_running_loop().subprocess_exec(
+            _Output,
+            plugin.command,
+            *plugin.args,
+            env={**plugin.environ, "KUBERNETES_EXEC_INFO": _ask(plugin, authority, interactive)},
+            stdin=None if interactive else subprocess.DEVNULL,
+            # A person must see prompts as they come, and the plugin must keep the terminal.
+            stderr=None if attended else subprocess.PIPE,
+            start_new_session=not attended,
+        )
+    except FileNotFoundError:
+        cure = plugin.install_hint or "install it, or correct exec's command"
+        raise _failure(plugin, f"was not found; {cure}") from None
+    except (OSError, ValueError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise _failure(plugin, f"cannot be run: {cause}; check it and its exec section") from None
+
+
+async def _stop(
+    transport: asyncio.SubprocessTransport, output: _Output, *, whole_group: bool
+) -> None:
+    try:
+        if not (output.exited.is_set() and output.complete.is_set()):
+            # Plugins are often scripts, and what hangs is their child.
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                if whole_group:
+                    os.killpg(transport.get_pid(), signal.SIGKILL)
+                elif not output.exited.is_set():
+                    os.kill(transport.get_pid(), signal.SIGKILL)
+                await output.exited.wait()
+    finally:
+        transport.close()
+
+
+def _ask(plugin: Plugin, authority: bytes | None, interactive: bool) -> str:
+    spec: Json = {"interactive": interactive}
+    if plugin.cluster is not None:
+        spec["cluster"] = dict(plugin.cluster)
+        if authority:
+            spec["cluster"]["certificate-authority-data"] = base64.b64encode(authority).decode()
+    request = {"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": spec}
+    return msgspec.json.encode(request).decode()
+
+
+def _decode(plugin: Plugin, printed: bytes) -> Issued:
+    # What it printed is never quoted: it may be a bare token.
+    cure = "run it yourself to see what it prints"
+    try:
+        answer = msgspec.json.decode(printed, type=_ExecCredential)
+    except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
+        cause = error if isinstance(error, msgspec.ValidationError) else "not JSON"
+        raise _failure(plugin, f"printed no ExecCredential ({cause}); {cure}") from None
+    if (answer.api_version, answer.kind) != (plugin.api_version, "ExecCredential"):
+        raise _failure(
+            plugin,
+            f"printed {answer.kind} of {answer.api_version}, not ExecCredential of "
+            f"{plugin.api_version}; make exec's apiVersion match",
+        )
+    issued = answer.status
+    if bool(issued.client_certificate_data) != bool(issued.client_key_data):
+        raise _failure(plugin, f"printed only half of a certificate and key; {cure}")
+    if not (issued.token or issued.client_certificate_data):
+        raise _failure(plugin, f"printed neither a token nor a certificate; {cure}")
+    return issued
+
+
+def _failure(plugin: Plugin, what: str) -> CredentialsError:
+    return CredentialsError(f"the credential plugin {plugin.command} {what}")
