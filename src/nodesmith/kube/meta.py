@@ -113,6 +113,10 @@ class Object(Model):
     def key(self) -> Key:
         return Key(self.metadata.name, self.metadata.namespace)
 
+    @property
+    def resource_version(self) -> str:
+        return self.metadata.resource_version
+
 
 ObjectT = TypeVar("ObjectT", bound=Object)
 

@@ -1,0 +1,102 @@
+"""Kubernetes' own kinds, narrowed to the fields that nodesmith reads.
+
+Every field here is paid for once per cached object, and there may be 150,000 pods.
+"""
+
+from typing import ClassVar
+
+import msgspec
+
+from nodesmith.kube.meta import Condition, Json, Labels, Model, Object, Resource
+from nodesmith.kube.view import Index
+
+OS_LABEL = "kubernetes.io/os"
+ROLE_LABEL_PREFIX = "node-role.kubernetes.io/"
+
+
+class Namespace(Object):
+    resource: ClassVar = Resource("v1", "Namespace", "namespaces", namespaced=False)
+
+
+class ConfigMap(Object):
+    resource: ClassVar = Resource("v1", "ConfigMap", "configmaps", namespaced=True)
+    data: Labels = {}
+
+
+class NodeSpec(Model):
+    provider_id: str = msgspec.field(default="", name="providerID")
+
+
+class Node(Object):
+    resource: ClassVar = Resource("v1", "Node", "nodes", namespaced=False)
+    spec: NodeSpec = NodeSpec()
+
+
+class PodSpec(Model):
+    node_name: str = ""
+
+
+class PodStatus(Model):
+    phase: str = ""
+
+
+class Pod(Object):
+    resource: ClassVar = Resource("v1", "Pod", "pods", namespaced=True)
+    spec: PodSpec = PodSpec()
+    status: PodStatus = PodStatus()
+
+    @property
+    def is_finished(self) -> bool:
+        return self.status.phase in ("Succeeded", "Failed")
+
+
+PODS_BY_NODE = Index(Pod, lambda pod: (pod.spec.node_name,))
+
+
+class DaemonSetStatus(Model):
+    observed_generation: int = 0
+    desired_number_scheduled: int = 0
+    current_number_scheduled: int = 0
+    updated_number_scheduled: int = 0
+    number_available: int = 0
+    number_unavailable: int = 0
+
+
+class DaemonSet(Object):
+    resource: ClassVar = Resource("apps/v1", "DaemonSet", "daemonsets", namespaced=True)
+    spec: Json = {}
+    status: DaemonSetStatus = DaemonSetStatus()
+
+
+class LeaseSpec(Model):
+    holder_identity: str = ""
+    lease_duration_seconds: int = 0
+    lease_transitions: int = 0
+
+
+class Lease(Object):
+    resource: ClassVar = Resource("coordination.k8s.io/v1", "Lease", "leases", namespaced=True)
+    spec: LeaseSpec = LeaseSpec()
+
+
+class Event(Object):
+    resource: ClassVar = Resource("v1", "Event", "events", namespaced=True)
+    type: str = ""
+    reason: str = ""
+    message: str = ""
+    count: int = 0
+
+
+class CrdStatus(Model):
+    # The server writes null here until its controllers have looked at a new definition.
+    conditions: tuple[Condition, ...] | None = None
+
+
+class CustomResourceDefinition(Object):
+    resource: ClassVar = Resource(
+        "apiextensions.k8s.io/v1",
+        "CustomResourceDefinition",
+        "customresourcedefinitions",
+        namespaced=False,
+    )
+    status: CrdStatus = CrdStatus()

@@ -1,0 +1,56 @@
+"""Which APIs a cluster serves, and under which names."""
+
+import msgspec
+
+from nodesmith.kube.client import Client
+from nodesmith.kube.decoding import garbled
+from nodesmith.kube.errors import NotFoundError
+from nodesmith.kube.meta import Model, Resource
+from nodesmith.kube.scope import path_segment
+
+
+class _Entry(Model):
+    name: str
+    kind: str
+    namespaced: bool
+
+
+class _Entries(Model):
+    resources: tuple[_Entry, ...] | None = None
+
+
+class Discovery:
+    """Asks about one API version at a time, so a broken aggregated API hides no other.
+
+    A failed request raises; only the server's own "no" is reported as absence.
+    """
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._known: dict[tuple[str, str], Resource] = {}
+
+    async def resolve(self, api_version: str, kind: str) -> Resource | None:
+        """Return where a kind lives. A miss is never remembered: its CRD may be on the way."""
+        if (api_version, kind) not in self._known:
+            for resource in await self._resources(api_version):
+                self._known[api_version, resource.kind] = resource
+        return self._known.get((api_version, kind))
+
+    async def serves(self, resource: Resource) -> bool:
+        """Whether the cluster has that resource at this moment."""
+        return resource in await self._resources(resource.api_version)
+
+    async def _resources(self, api_version: str) -> list[Resource]:
+        steps = [path_segment(step) for step in api_version.split("/", 1)]
+        path = "/".join(["/apis" if len(steps) > 1 else "/api", *steps])
+        try:
+            entries = msgspec.json.decode(await self._client.request("GET", path), type=_Entries)
+        except NotFoundError:
+            return []
+        except msgspec.DecodeError as error:
+            raise garbled(error) from error
+        return [
+            Resource(api_version, entry.kind, entry.name, entry.namespaced)
+            for entry in entries.resources or ()
+            if "/" not in entry.name
+        ]

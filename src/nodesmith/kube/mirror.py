@@ -1,0 +1,132 @@
+"""A local copy of some objects, kept true by watch events. No I/O."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Generic
+
+from nodesmith.kube.decoding import Unreadable
+from nodesmith.kube.interning import Interner
+from nodesmith.kube.meta import Key, ObjectT
+from nodesmith.kube.store import Store
+from nodesmith.kube.watch import Changed, Event, Listed, ListEnded, ListStarted, NotServed
+
+
+@dataclass(frozen=True, slots=True)
+class Change(Generic[ObjectT]):
+    """An object was created (no `old`), updated, or deleted (no `new`)."""
+
+    old: ObjectT | None
+    new: ObjectT | None
+    # It was there before we looked, so nobody is waiting for a reaction.
+    initial: bool = False
+
+    @property
+    def latest(self) -> ObjectT:
+        latest = self.new or self.old
+        assert latest is not None
+        return latest
+
+
+class Mirror(Generic[ObjectT]):
+    """Applies events to a store, and says what each one changed.
+
+    A list is held aside until it is whole, so readers never see half of one. It reuses the
+    objects that did not change, and costs a second copy only of those that did.
+    """
+
+    def __init__(self, interner: Interner) -> None:
+        self.store: Store[ObjectT] = Store()
+        self.synced = False
+        self.served = True
+        self.unreadable: dict[Key, Unreadable] = {}
+        self._interner = interner
+        self._version = 0
+        self._listing: dict[Key, ObjectT | Unreadable] = {}
+        # Our own writes that the watch has yet to report, by the version that they made.
+        self._ahead: dict[Key, int] = {}
+        self._ahead_of_list: set[Key] = set()
+
+    def apply(self, event: Event[ObjectT]) -> list[Change[ObjectT]]:
+        match event:
+            case Changed(item, deleted):
+                self._version = _ordinal(item.resource_version)
+                if self._is_stale(item.key):
+                    return []
+                return list(self._remove(item.key) if deleted else self._put(item))
+            case ListStarted():
+                self._listing = {}
+                self._ahead_of_list = set(self._ahead)
+            case Listed(items):
+                self._listing.update((item.key, self._reuse(item)) for item in items)
+            case ListEnded(resource_version):
+                self.served = True
+                return self._replace(resource_version)
+            case NotServed():
+                self.served = False
+                self._listing = {}
+                return self._replace("")
+        return []
+
+    def assume(self, written: ObjectT) -> list[Change[ObjectT]]:
+        """Show the result of our own write now, so that the next reconcile does not repeat it."""
+        version = _ordinal(written.resource_version)
+        if not self.synced or version <= self._ahead.get(written.key, self._version):
+            return []
+        self._ahead[written.key] = version
+        self._ahead_of_list.discard(written.key)
+        return list(self._put(written))
+
+    def _is_stale(self, key: Key) -> bool:
+        if self._ahead.get(key, 0) > self._version:
+            return True
+        self._ahead.pop(key, None)
+        return False
+
+    def _replace(self, resource_version: str) -> list[Change[ObjectT]]:
+        self._version = _ordinal(resource_version)
+        listed, self._listing = self._listing, {}
+        # The list outranks a write made before it began, even if a restore took versions back.
+        self._ahead = {
+            key: version
+            for key, version in self._ahead.items()
+            if version > self._version and key not in self._ahead_of_list
+        }
+        changes: list[Change[ObjectT]] = []
+        for key in {*self.store.keys(), *self.unreadable} - listed.keys() - self._ahead.keys():
+            changes += self._remove(key)
+        for key, item in listed.items():
+            if key not in self._ahead:
+                changes += self._put(item)
+        self.synced = True
+        return changes
+
+    def _reuse(self, item: ObjectT | Unreadable) -> ObjectT | Unreadable:
+        if isinstance(item, Unreadable):
+            return item
+        stored = self.store.get(item.key)
+        if stored is not None and stored.resource_version == item.resource_version:
+            return stored
+        self._interner.compact(item.metadata)
+        return item
+
+    def _put(self, item: ObjectT | Unreadable) -> Iterator[Change[ObjectT]]:
+        if isinstance(item, Unreadable):
+            # The last readable version stays in the store.
+            self.unreadable[item.key] = item
+            return
+        self.unreadable.pop(item.key, None)
+        stored = self.store.get(item.key)
+        if stored is None or stored.resource_version != item.resource_version:
+            self._interner.compact(item.metadata)
+            yield Change(self.store.put(item), item, initial=not self.synced)
+
+    def _remove(self, key: Key) -> Iterator[Change[ObjectT]]:
+        self.unreadable.pop(key, None)
+        if (old := self.store.pop(key)) is not None:
+            yield Change(old, None)
+
+
+def _ordinal(resource_version: str) -> int:
+    # Versions of one resource are ordered integers on every server that is backed by etcd.
+    # Elsewhere all are 0, and our writes simply wait for the watch.
+    return int(resource_version) if resource_version.isdecimal() else 0

@@ -1,0 +1,147 @@
+"""HTTP to the API server: credentials, time-outs, and the retries that are always safe.
+
+A request is repeated here only when the server says that it did nothing: a 401, or a 429 or 5xx
+with `Retry-After`. Any other failure goes to the caller, who alone knows whether a write that
+may have happened can be sent again.
+"""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from http import HTTPStatus
+from urllib.parse import urlencode
+
+import aiohttp
+from yarl import URL
+
+from nodesmith import __version__
+from nodesmith.kube import metrics
+from nodesmith.kube.credentials import Access, Credentials
+from nodesmith.kube.errors import TransportError, api_error
+
+CONNECT_TIMEOUT = 10.0
+MAX_ATTEMPTS = 6
+MAX_RETRY_AFTER = 30
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    method: str
+    path: str
+    params: Mapping[str, str] = field(default_factory=dict)
+    body: bytes | None = None
+    content_type: str = "application/json"
+    resource: str = "other"
+
+
+class Transport:
+    """One pool of connections to one cluster."""
+
+    def __init__(self, credentials: Credentials, user_agent: str) -> None:
+        self._credentials = credentials
+        self._session = aiohttp.ClientSession(
+            # Callers bound their own requests; a limit here would let watches starve them.
+            connector=aiohttp.TCPConnector(limit=0),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            headers={"Accept": "application/json", "User-Agent": f"{user_agent}/{__version__}"},
+        )
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    async def send(self, request: Request, timeout: float, guard: Callable[[], None]) -> bytes:
+        """Return the body of the answer. `guard` runs before each attempt, and may veto it."""
+        limits = aiohttp.ClientTimeout(total=timeout, connect=CONNECT_TIMEOUT)
+        async with self._exchange(request, limits, guard) as response:
+            return await response.read()
+
+    async def lines(self, request: Request, silence: float) -> AsyncGenerator[bytes, None]:
+        """Yield the lines of a streamed answer, giving up after `silence` seconds without data."""
+        limits = aiohttp.ClientTimeout(connect=CONNECT_TIMEOUT, sock_read=silence)
+        async with self._exchange(request, limits, lambda: None) as response:
+            partial: list[bytes] = []
+            async for chunk in response.content.iter_any():
+                *ended, rest = chunk.split(b"\n")
+                for piece in ended:
+                    if line := b"".join([*partial, piece]):
+                        yield line
+                    partial.clear()
+                partial.append(rest)
+
+    @asynccontextmanager
+    async def _exchange(
+        self, request: Request, limits: aiohttp.ClientTimeout, guard: Callable[[], None]
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        for attempt in range(1, MAX_ATTEMPTS + 1):
+            access = await self._credentials.current()
+            guard()
+            try:
+                async with await self._start(request, access, limits) as response:
+                    if response.status < HTTPStatus.MULTIPLE_CHOICES:
+                        yield response
+                        return
+                    error = api_error(await response.read(), response.status)
+            except (aiohttp.ClientError, OSError) as cause:
+                metrics.REQUESTS.labels(request.method, request.resource, "error").inc()
+                raise TransportError(_describe(cause, access)) from cause
+            if attempt == MAX_ATTEMPTS or not await self._prepare_retry(response, access):
+                raise error
+
+    async def _start(
+        self, request: Request, access: Access, limits: aiohttp.ClientTimeout
+    ) -> aiohttp.ClientResponse:
+        query = f"?{urlencode(request.params)}" if request.params else ""
+        url = URL(access.server + request.path + query, encoded=True)
+        headers = dict(access.headers)
+        if request.body is not None:
+            headers["Content-Type"] = request.content_type
+        if self._credentials.in_cluster or url.host in ("127.0.0.1", "::1", "localhost"):
+            # On a fast link, gzip costs both ends more time than it saves.
+            headers["Accept-Encoding"] = "identity"
+        started = time.monotonic()
+        response = await self._session.request(
+            request.method,
+            url,
+            data=request.body,
+            headers=headers,
+            ssl=access.tls,
+            server_hostname=access.server_name,
+            proxy=access.proxy,
+            timeout=limits,
+            allow_redirects=False,
+        )
+        metrics.REQUEST_SECONDS.labels(request.method).observe(time.monotonic() - started)
+        metrics.REQUESTS.labels(request.method, request.resource, response.status).inc()
+        return response
+
+    async def _prepare_retry(self, refusal: aiohttp.ClientResponse, access: Access) -> bool:
+        if refusal.status == HTTPStatus.UNAUTHORIZED:
+            await self._credentials.refused(access)
+            return await self._credentials.current() != access
+        delay = refusal.headers.get("Retry-After", "")
+        is_overload = (
+            refusal.status == HTTPStatus.TOO_MANY_REQUESTS
+            or refusal.status >= HTTPStatus.INTERNAL_SERVER_ERROR
+        )
+        if not (is_overload and delay.isdecimal()):
+            return False
+        await asyncio.sleep(min(int(delay), MAX_RETRY_AFTER))
+        return True
+
+
+def _describe(cause: Exception, access: Access) -> str:
+    match cause:
+        case TimeoutError():
+            detail = "timed out"
+        case aiohttp.ClientConnectorCertificateError():
+            detail = f"its certificate is not trusted ({cause.certificate_error})"
+        case aiohttp.ClientConnectorError():
+            detail = str(cause.os_error.strerror or cause.os_error)
+        case aiohttp.ClientResponseError():
+            # Its own text holds the proxy's address, password included.
+            detail = f"{cause.status} {cause.message}"
+        case _:
+            detail = str(cause) or type(cause).__name__
+    return f"no answer from the API server at {access.server}: {detail}"
