@@ -1,0 +1,26 @@
+"""What controllers are given to work with."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from nodesmith.kube.cache import Cache
+from nodesmith.kube.client import Client
+from nodesmith.runtime.events import Recorder, open_recorder
+from nodesmith.runtime.writer import Writer
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    cache: Cache
+    writer: Writer
+    events: Recorder
+    # For the rare read that must not come from the cache, such as one before a deletion.
+    client: Client
+
+
+@asynccontextmanager
+async def open_context(client: Client, cache: Cache, component: str) -> AsyncIterator[Context]:
+    """`component` is the name that Events are reported under."""
+    async with open_recorder(client, component) as events:
+        yield Context(cache, Writer(client, cache), events, client)

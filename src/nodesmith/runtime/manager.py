@@ -1,0 +1,130 @@
+"""Runs areas side by side on one cache, each only while this process holds its Lease."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import structlog
+
+from nodesmith.kube.backoff import Backoff, jittered
+from nodesmith.kube.cache import Cache
+from nodesmith.kube.client import Client
+from nodesmith.kube.core import Namespace
+from nodesmith.kube.discovery import Discovery
+from nodesmith.kube.errors import AlreadyExistsError, ForbiddenError, KubeError
+from nodesmith.kube.meta import Key, Labels, Object
+from nodesmith.kube.tasks import race
+from nodesmith.runtime import metrics
+from nodesmith.runtime.context import Context, open_context
+from nodesmith.runtime.lease import Elector, LeaseTiming, new_identity
+
+log = structlog.get_logger()
+
+RESTART = Backoff(first=1.0, ceiling=60.0)
+
+
+@dataclass(frozen=True, slots=True)
+class Area:
+    """One of the operator's jobs, set up for one version of its settings."""
+
+    name: str
+    lease: Key
+    run: Callable[[Context], Coroutine[Any, Any, None]]
+    # The area waits until the cluster has these.
+    requires: tuple[type[Object], ...] = ()
+    # For the Lease's namespace, if that has to be created.
+    namespace_labels: Labels = field(default_factory=dict)
+
+
+class Manager:
+    def __init__(self, client: Client, cache: Cache) -> None:
+        self._client = client
+        self._cache = cache
+        self._identity = new_identity()
+        self._obstacles: dict[str, str] = {}
+        self._electors: dict[str, Elector] = {}
+
+    def unready(self) -> list[str]:
+        """Say what keeps this process from working. Standing by for a Lease does not count."""
+        failures = {name: elector.last_failure for name, elector in self._electors.items()}
+        return [
+            f"{name}: {problem}"
+            for name, problem in (*self._obstacles.items(), *failures.items())
+            if problem
+        ] + self._cache.unsynced()
+
+    async def run(self, area: Area, timing: LeaseTiming | None) -> None:
+        """Run an area until cancelled. Without `timing` there is no election.
+
+        A lost Lease or a crash stops only this area, which then stands for election again.
+        """
+        structlog.contextvars.bind_contextvars(area=area.name)
+        metrics.LEADER.labels(area.name).set(0)
+        self._obstacles[area.name] = "starting"
+        crashes = 0
+        while True:
+            await self._prepare(area)
+            try:
+                if timing:
+                    await self._elect(area, timing)
+                else:
+                    await self._lead(area, self._client.lane())
+            except Exception as error:
+                crashes += 1
+                log.exception("area crashed")
+                self._obstacles[area.name] = f"crashed: {error}"
+                await asyncio.sleep(jittered(RESTART.delay(crashes)))
+
+    async def _prepare(self, area: Area) -> None:
+        while obstacle := await self._find_obstacle(area):
+            if obstacle != self._obstacles[area.name]:
+                log.warning("area cannot start yet", reason=obstacle)
+            self._obstacles[area.name] = obstacle
+            await asyncio.sleep(jittered(RESTART.first))
+        self._obstacles[area.name] = ""
+
+    async def _find_obstacle(self, area: Area) -> str:
+        discovery = Discovery(self._client)
+        try:
+            for kind in area.requires:
+                if not await discovery.serves(kind.resource):
+                    return (
+                        f"the cluster has no {kind.resource}: run `nodesmith install --crds-only`"
+                    )
+            await self._ensure_namespace(area.lease.namespace, area.namespace_labels)
+        except KubeError as error:
+            return str(error)
+        return ""
+
+    async def _ensure_namespace(self, name: str, labels: Labels) -> None:
+        try:
+            exists = await self._client.find(Namespace, name) is not None
+        except ForbiddenError:
+            return  # Then it was made by whoever gave us so narrow a role.
+        if not exists:
+            with suppress(AlreadyExistsError):
+                await self._client.create(Namespace, {"metadata": {"name": name, "labels": labels}})
+
+    async def _elect(self, area: Area, timing: LeaseTiming) -> None:
+        elector = Elector(self._client, area.lease, self._identity, timing)
+        self._electors[area.name] = elector
+        try:
+            await elector.acquire()
+            await race(
+                elector.hold(), self._lead(area, self._client.lane(write_guard=elector.check))
+            )
+            log.warning("lease lost", lease=str(area.lease))
+        finally:
+            del self._electors[area.name]
+            await elector.release()
+
+    async def _lead(self, area: Area, client: Client) -> None:
+        log.info("area started", identity=self._identity)
+        metrics.LEADER.labels(area.name).set(1)
+        try:
+            async with open_context(client, self._cache, f"nodesmith-{area.name}") as context:
+                await area.run(context)
+        finally:
+            metrics.LEADER.labels(area.name).set(0)

@@ -1,0 +1,114 @@
+"""A queue of keys that need a look.
+
+A key is queued at most once, and is never with two workers at a time. One that is added while a
+worker has it comes round again afterwards, so no change is missed.
+"""
+
+import asyncio
+from collections import OrderedDict
+from collections.abc import Hashable
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Generic, TypeVar
+
+KeyT = TypeVar("KeyT", bound=Hashable)
+
+# However many urgent keys arrive, one turn in this many goes to bulk work.
+URGENT_STREAK = 16
+
+
+class Priority(IntEnum):
+    BULK = 0  # Start-up, resyncs, retries, and one edit fanning out to many objects.
+    URGENT = 1  # Somebody changed this very object, and may be watching.
+
+
+@dataclass(frozen=True, slots=True)
+class Item(Generic[KeyT]):
+    key: KeyT
+    priority: Priority
+    waited: float
+
+
+class Queue(Generic[KeyT]):
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        # Each line maps its keys, oldest first, to the time when they were added.
+        self._lines: dict[Priority, OrderedDict[KeyT, float]] = {
+            priority: OrderedDict() for priority in Priority
+        }
+        # Keys that workers have, each with the priority at which it must come round again.
+        self._taken: dict[KeyT, Priority | None] = {}
+        self._timers: dict[KeyT, tuple[asyncio.TimerHandle, Priority]] = {}
+        self._streak = 0
+        self._changed = asyncio.Event()
+        self._closed = False
+
+    def __len__(self) -> int:
+        return sum(map(len, self._lines.values()))
+
+    def add(self, key: KeyT, priority: Priority = Priority.URGENT) -> None:
+        """Queue a key now, or raise the priority of one that is queued."""
+        if self._closed:
+            return
+        priority = max(priority, self._cancel_timer(key))
+        if key in self._taken:
+            self._taken[key] = max(priority, self._taken[key] or Priority.BULK)
+        elif key not in self._lines[Priority.URGENT]:
+            bulk = self._lines[Priority.BULK]
+            since = bulk.get(key, self._loop.time())
+            if priority is Priority.URGENT:
+                bulk.pop(key, None)
+            self._lines[priority][key] = since
+            self._changed.set()
+
+    def add_after(self, key: KeyT, delay: float, priority: Priority = Priority.BULK) -> None:
+        """Queue a key in `delay` seconds, unless it is due sooner anyway."""
+        if self._closed:
+            return
+        if self._taken.get(key) is not None or any(key in line for line in self._lines.values()):
+            self.add(key, priority)
+            return
+        due = self._loop.time() + delay
+        if key in self._timers:
+            due = min(due, self._timers[key][0].when())
+        priority = max(priority, self._cancel_timer(key))
+        self._timers[key] = (self._loop.call_at(due, self.add, key, priority), priority)
+
+    async def get(self, at_least: Priority = Priority.BULK) -> Item[KeyT] | None:
+        """Wait for a key, which the caller must hand back with `done`. None means closed."""
+        while not self._closed:
+            if (priority := self._next_line(at_least)) is not None:
+                key, since = self._lines[priority].popitem(last=False)
+                self._taken[key] = None
+                self._streak = self._streak + 1 if priority is Priority.URGENT else 0
+                return Item(key, priority, self._loop.time() - since)
+            self._changed.clear()
+            await self._changed.wait()
+        return None
+
+    def done(self, key: KeyT) -> None:
+        if (again := self._taken.pop(key)) is not None:
+            self.add(key, again)
+
+    def close(self) -> None:
+        """Hand out nothing more. What was queued is found again by whoever starts next."""
+        self._closed = True
+        for key in list(self._timers):
+            self._cancel_timer(key)
+        for line in self._lines.values():
+            line.clear()
+        self._changed.set()
+
+    def _next_line(self, at_least: Priority) -> Priority | None:
+        has_urgent = bool(self._lines[Priority.URGENT])
+        has_bulk = at_least is Priority.BULK and bool(self._lines[Priority.BULK])
+        if has_bulk and (not has_urgent or self._streak >= URGENT_STREAK):
+            return Priority.BULK
+        return Priority.URGENT if has_urgent else None
+
+    def _cancel_timer(self, key: KeyT) -> Priority:
+        if key not in self._timers:
+            return Priority.BULK
+        timer, priority = self._timers.pop(key)
+        timer.cancel()
+        return priority

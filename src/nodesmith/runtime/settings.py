@@ -1,0 +1,102 @@
+"""Typed settings from one YAML file, reloaded while the process runs."""
+
+import asyncio
+from collections.abc import Callable
+from datetime import timedelta
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import structlog
+
+from nodesmith.errors import InputError
+from nodesmith.kube.duration import parse_duration
+from nodesmith.kube.manifests import parse_document
+from nodesmith.kube.meta import Model
+from nodesmith.runtime import metrics
+from nodesmith.runtime.live import Live
+
+log = structlog.get_logger()
+
+POLL_INTERVAL = 1.0
+MAX_BYTES = 1 << 20
+
+
+class Section(Model, forbid_unknown_fields=True):
+    """A part of the settings. A misspelt key is an error, never a silent default."""
+
+
+class Duration(timedelta):
+    """A length of time, written as in Go: `90s`, `1h30m`."""
+
+
+SettingsT = TypeVar("SettingsT", bound=Section)
+
+
+def _decode_duration(kind: type, value: Any) -> Duration:
+    if kind is not Duration:
+        raise NotImplementedError(kind)
+    if not isinstance(value, str):
+        raise TypeError("Expected a duration with its unit, such as `30s`")
+    try:
+        return Duration(seconds=parse_duration(value).total_seconds())
+    except InputError as error:
+        raise ValueError(str(error)) from error
+
+
+class SettingsFile(Generic[SettingsT]):
+    """Reads `path` at once, and raises InputError if it is unusable. No path means defaults.
+
+    `complete` lays flags and the environment over what the file says.
+    """
+
+    def __init__(
+        self, kind: type[SettingsT], path: Path | None, complete: Callable[[SettingsT], SettingsT]
+    ) -> None:
+        self._kind = kind
+        self._path = path
+        self._complete = complete
+        self._handled = self._last_read = self._read()
+        self.live = Live(complete(self._parse(self._handled) or kind()))
+        metrics.SETTINGS_VALID.set(1)
+
+    async def watch(self) -> None:
+        # Polling the content sees every way of saving, a ConfigMap's swapped symlink included.
+        while self._path:
+            await asyncio.sleep(POLL_INTERVAL)
+            self.poll()
+
+    def poll(self) -> None:
+        """Take up an edit, once it has read the same twice: half a file may be valid YAML too."""
+        content = self._read()
+        is_settled, self._last_read = content == self._last_read, content
+        if not is_settled or content == self._handled:
+            return
+        self._handled = content
+        try:
+            settings = self._parse(content)
+            if settings is None:
+                raise InputError(f"{self._path} is empty; write `{{}}` to ask for the defaults")
+            self.live.set(self._complete(settings))
+        except InputError as error:
+            log.error("settings refused, the last good ones stay", error=str(error))
+            metrics.SETTINGS_VALID.set(0)
+        else:
+            log.info("settings reloaded", file=str(self._path))
+            metrics.SETTINGS_VALID.set(1)
+
+    def _read(self) -> bytes | str:
+        """Return the file's content, or the reason why there is none."""
+        if self._path is None:
+            return b""
+        try:
+            with self._path.open("rb") as file:
+                content = file.read(MAX_BYTES + 1)
+        except OSError as error:
+            return f"{self._path}: cannot read the settings: {error.strerror}"
+        return content if len(content) <= MAX_BYTES else f"{self._path}: settings over 1 MiB"
+
+    def _parse(self, content: bytes | str) -> SettingsT | None:
+        if isinstance(content, str):
+            raise InputError(content)
+        document = parse_document(content, str(self._path))
+        return document.decode(self._kind, dec_hook=_decode_duration) if document else None

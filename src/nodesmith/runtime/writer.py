@@ -1,0 +1,45 @@
+"""A reconciler's writes: guarded by preconditions, and visible in the cache at once."""
+
+from contextlib import suppress
+
+from nodesmith.kube.cache import Cache
+from nodesmith.kube.client import Client
+from nodesmith.kube.errors import NotFoundError
+from nodesmith.kube.meta import Json, Object, ObjectT
+
+
+class Writer:
+    def __init__(self, client: Client, cache: Cache) -> None:
+        self._client = client
+        self._cache = cache
+
+    async def create(self, kind: type[ObjectT], body: Json) -> ObjectT:
+        created = await self._client.create(kind, body)
+        self._cache.assume(created)
+        return created
+
+    async def patch(
+        self, current: ObjectT, patch: Json, *, subresource: str = "", if_unchanged: bool = False
+    ) -> ObjectT:
+        """Merge-patch `current`, and never a newer object of its name. An empty patch is not sent.
+
+        A merge patch replaces lists whole: where others write to the same list, pass
+        `if_unchanged`, and a change since `current` was read raises ConflictError.
+        """
+        if not patch:
+            return current
+        preconditions = {"uid": current.metadata.uid}
+        if if_unchanged:
+            preconditions["resourceVersion"] = current.resource_version
+        guarded = patch | {"metadata": patch.get("metadata", {}) | preconditions}
+        patched = await self._client.patch(
+            type(current), current.key, guarded, subresource=subresource
+        )
+        self._cache.assume(patched)
+        return patched
+
+    async def delete(self, current: Object) -> None:
+        """Delete `current`, and never a newer object of its name. Already gone is fine."""
+        if current.metadata.deletion_timestamp is None:
+            with suppress(NotFoundError):
+                await self._client.delete(type(current), current.key, uid=current.metadata.uid)
