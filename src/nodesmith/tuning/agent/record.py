@@ -1,0 +1,52 @@
+"""What an agent leaves on the host for the next one.
+
+It describes the running kernel, so it lives in /run: it outlasts the pod and ends with the boot.
+"""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import structlog
+
+from nodesmith.kube.meta import Model
+from nodesmith.tuning.agent.files import replace_file
+from nodesmith.tuning.agent.originals import Originals
+from nodesmith.tuning.agent.steps import Tuning
+
+log = structlog.get_logger()
+
+RECORD_FILE = "run/nodesmith/tuning.json"
+
+
+class Record(Model):
+    stopped_service: bool = False
+    # None during a change, so that an interrupted one is undone rather than resumed.
+    in_force: Tuning | None = None
+    originals: Originals = {}
+
+
+class RecordFile:
+    """The file exists from just before the node is first touched until it is released."""
+
+    def __init__(self, root: Path) -> None:
+        self._path = root / RECORD_FILE
+        self.exists = self._path.exists()
+        self.current = self._read() if self.exists else Record()
+
+    def update(self, **fields: Any) -> None:
+        record = msgspec.structs.replace(self.current, **fields)
+        if record != self.current or not self.exists:
+            replace_file(self._path, msgspec.json.encode(record))
+            self.current, self.exists = record, True
+
+    def remove(self) -> None:
+        self._path.unlink(missing_ok=True)
+        self.current, self.exists = Record(), False
+
+    def _read(self) -> Record:
+        try:
+            return msgspec.json.decode(self._path.read_bytes(), type=Record)
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            log.warning("ignoring a damaged record", path=str(self._path), error=str(error))
+            return Record()

@@ -1,0 +1,199 @@
+"""Brings one node to a tuning and back, by running TuneD. Knows nothing of the API.
+
+The record is written before each change that it describes, so the agent may die at any point.
+"""
+
+import asyncio
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import structlog
+
+from nodesmith.kube.backoff import Backoff
+from nodesmith.tuning.agent import originals
+from nodesmith.tuning.agent.daemon import Daemon
+from nodesmith.tuning.agent.files import TunedFiles
+from nodesmith.tuning.agent.host_service import HostService
+from nodesmith.tuning.agent.programs import Programs
+from nodesmith.tuning.agent.record import RecordFile
+from nodesmith.tuning.agent.steps import Situation, Step, Tuning, next_step, no_tuning
+from nodesmith.tuning.agent.tuned_log import End, Load
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True, slots=True)
+class Timing:
+    """The agent's patience, in seconds."""
+
+    silence: Backoff  # With a TuneD that says nothing during a load.
+    restart: Backoff  # Before starting one that failed.
+    stop: float  # Between SIGTERM and SIGKILL.
+    stable: float  # A TuneD that dies after this long is not failing again, but anew.
+    release: float  # For the operator to replace a deleted Profile.
+
+
+DEFAULT_TIMING = Timing(
+    silence=Backoff(60, 480), restart=Backoff(1, 60), stop=10, stable=60, release=5
+)
+
+
+class Tuner:
+    """Call one method at a time. They raise OSError and HostServiceError, and may be retried.
+
+    `on_news` is called when there is reason to call `apply` again.
+    """
+
+    def __init__(
+        self, root: Path, programs: Programs, timing: Timing, on_news: Callable[[], None]
+    ) -> None:
+        self.files = TunedFiles(root)
+        self._root = root
+        self._program = programs.tuned
+        self._timing = timing
+        self._on_news = on_news
+        self._record = RecordFile(root)
+        self._service = HostService(root, programs.systemctl)
+        self._daemon: Daemon | None = None  # The latest, alive or not.
+        self._given: Tuning | None = None  # None once that one is known to be gone.
+        self._inherited = False
+        self._wanted: Tuning | None = None
+        self._failures = 0
+        self._silences = 0
+        self._restart_at = 0.0
+
+    @property
+    def holds_node(self) -> bool:
+        return self._record.exists
+
+    @property
+    def in_force(self) -> Tuning | None:
+        return self._record.current.in_force
+
+    @property
+    def load(self) -> Load:
+        return self._daemon.load if self._daemon else Load()
+
+    async def apply(self, wanted: Tuning) -> float | None:
+        """Tune the node. If TuneD is down, return the seconds until it may start again."""
+        self._notice_death()
+        if wanted != self._wanted:
+            self._wanted, self._failures, self._silences, self._restart_at = wanted, 0, 0, 0.0
+        if time.monotonic() >= self._restart_at:
+            await self._converge(wanted)
+            self._notice_death()
+        return None if self._given else max(self._restart_at - time.monotonic(), 0.0)
+
+    async def release(self) -> None:
+        """Leave the node as it was found."""
+        self._notice_death()
+        self._wanted = None
+        await self._undo()
+        await self.stop()
+        self.files.remove()
+        if self._record.current.stopped_service:
+            await self._service.start()
+        self._record.remove()
+        log.info("node released")
+
+    async def stop(self) -> None:
+        """Stop TuneD. The tuning stays, except with TuneD 2.20."""
+        self._given = None
+        if self._daemon:
+            await self._daemon.stop(self._timing.stop)
+
+    async def _converge(self, wanted: Tuning) -> None:
+        step = next_step(Situation(self.in_force, self._given, self._inherited), wanted)
+        if step is not Step.NOTHING:
+            log.info("changing the tuning", step=step.name.lower(), profile=wanted.recommended)
+        match step:
+            case Step.UNDO:
+                await self._undo()
+                await self._converge(wanted)
+            case Step.START:
+                await self._start(wanted)
+            case Step.RELOAD:
+                await self._reload(wanted)
+            case Step.WRITE:
+                self.files.write_profiles(wanted.profiles)
+                self._given = wanted
+
+    async def _undo(self) -> None:
+        # Only a TuneD that has loaded a profile can remove what that left in the host's files.
+        if self.in_force and not self._given:
+            await self._start(self.in_force)
+        noted = self._record.current.originals
+        rolled_back = False
+        if self._given:
+            await self._reload(no_tuning(self._given.settings))
+            rolled_back = self.load.end is End.APPLIED and not self._inherited
+        self._record.update(in_force=None)
+        await self._restore({} if rolled_back else noted)
+
+    async def _restore(self, values: originals.Originals) -> None:
+        await asyncio.to_thread(originals.restore, self._root, values)
+        self._record.update(originals={})
+        self._inherited = False
+
+    async def _start(self, tuning: Tuning) -> None:
+        await self.stop()
+        await self._claim()
+        if self.in_force is None:  # Anything noted is left from a change that was cut short.
+            await self._restore(self._record.current.originals)
+        self._inherited = self.in_force is not None
+        self.files.write_settings(tuning.settings)
+        await self._prepare(tuning)
+        self._daemon = await Daemon.start(
+            self._program, self._root, debug=tuning.settings.debug, on_news=self._on_news
+        )
+        await self._finish(self._daemon, tuning)
+
+    async def _reload(self, tuning: Tuning) -> None:
+        assert self._daemon is not None
+        # If the files cannot be written, what they hold is unknown, and it takes a fresh start.
+        self._given = None
+        await self._prepare(tuning)
+        self._record.update(in_force=None)
+        await self._daemon.reload()
+        await self._finish(self._daemon, tuning)
+
+    async def _claim(self) -> None:
+        self._record.update()
+        if await self._service.is_running():
+            log.info("stopping the host's tuned service")
+            self._record.update(stopped_service=True)
+            await self._service.stop()
+        self.files.link_host()
+
+    async def _prepare(self, tuning: Tuning) -> None:
+        stock = self.files.stock_profiles()
+        present = await asyncio.to_thread(originals.note, self._root, tuning, stock)
+        self._record.update(originals=present | self._record.current.originals)
+        self.files.prepare_load(tuning)
+
+    async def _finish(self, daemon: Daemon, tuning: Tuning) -> None:
+        self._given = tuning
+        load = await daemon.load_ended(self._timing.silence.delay(self._silences + 1))
+        if load.end in (End.SILENT, End.EXITED):
+            self._silences += load.end is End.SILENT
+            await self.stop()
+            self._back_off()
+            return
+        noted = self._record.current.originals
+        self._record.update(
+            in_force=tuning if load.end is End.APPLIED else self.in_force,
+            originals=await asyncio.to_thread(originals.changed, self._root, noted),
+        )
+
+    def _notice_death(self) -> None:
+        if self._given and self._daemon and not self._daemon.is_alive:
+            self._given = None
+            if self._daemon.lifetime > self._timing.stable:
+                self._failures = 0
+            self._back_off()
+
+    def _back_off(self) -> None:
+        self._failures += 1
+        self._restart_at = time.monotonic() + self._timing.restart.delay(self._failures)
