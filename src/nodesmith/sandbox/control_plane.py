@@ -15,10 +15,9 @@ import msgspec
 from nodesmith.sandbox import audit
 from nodesmith.sandbox.binaries import Binaries
 from nodesmith.sandbox.errors import SandboxError
-from nodesmith.sandbox.pki import Pki
-from nodesmith.sandbox.process import Process, tail, write_private
+from nodesmith.sandbox.pki import LOOPBACK, Pki
+from nodesmith.sandbox.process import Process, write_private
 
-LOOPBACK = "127.0.0.1"
 _START_SECONDS = 120
 # Socket files in the working directory: etcd has no passwords, and its URLs must have a port.
 _ETCD_SOCKET = "etcd:0"
@@ -63,6 +62,7 @@ class ControlPlane:
         self._audit_log = self.directory / "audit.jsonl" if audit else None
         self._extra_flags = api_server_flags
         self._processes: dict[Path, Process] = {}
+        self._held = contextlib.ExitStack()
 
     def __enter__(self) -> Self:
         self.start()
@@ -76,15 +76,14 @@ class ControlPlane:
         self.logs.mkdir(parents=True, exist_ok=True)
         self.directory.chmod(0o700)
         self.pki = Pki(self.directory / "pki")
-        self._reservation = _reserve_port()
-        self.port: int = self._reservation.getsockname()[1]
+        self.port: int = self._held.enter_context(_reserve_port()).getsockname()[1]
         self.url = f"https://{LOOPBACK}:{self.port}"
         try:
             self.pki.write_kubeconfig(self.kubeconfig, self.url, {"token": self.pki.admin_token})
             self._start_etcd()
             self.start_api_server()
             if self._controllers:
-                self._start_controller_manager()
+                self.start_controller_manager()
                 self.start_scheduler()
         except BaseException:
             self.stop()
@@ -94,7 +93,7 @@ class ControlPlane:
         """Kill every process. Nothing here is worth a graceful exit."""
         while self._processes:
             self._processes.popitem()[1].kill()
-        self._reservation.close()
+        self._held.close()
 
     def start_api_server(self) -> None:
         """Start the API server, always on the same port and data, and wait until it is ready."""
@@ -107,6 +106,15 @@ class ControlPlane:
     def stop_api_server(self) -> None:
         """Kill the API server, as a crash would."""
         self._processes.pop(self.binaries.api_server).kill()
+
+    def start_controller_manager(self) -> None:
+        self._spawn(
+            self.binaries.controller_manager,
+            *self._component_flags(),
+            f"--controllers={','.join(_CONTROLLERS)}",
+            "--kube-api-qps=200",
+            "--kube-api-burst=400",
+        )
 
     def start_scheduler(self, *flags: str) -> int:
         """Start the scheduler and return its pid."""
@@ -122,8 +130,13 @@ class ControlPlane:
     def check(self) -> None:
         """Raise SandboxError, quoting its log, if a process has ended by itself."""
         for program, process in self._processes.items():
-            if not process.running:
-                raise _failure(f"{program.name} exited with code {process.kill()}", process)
+            process.check(program.name)
+
+    def kubeconfig_for(self, user: str, *groups: str) -> Path:
+        """Write a kubeconfig that signs in with a new certificate for that user."""
+        pair = self.pki.issue(user, groups)
+        credentials = {"client-certificate": str(pair.certificate), "client-key": str(pair.key)}
+        return self.pki.write_kubeconfig(pair.key.with_suffix(".kubeconfig"), self.url, credentials)
 
     def kubectl(self, *args: str | Path, stdin: str | None = None, check: bool = True) -> str:
         """Run kubectl as the administrator and return its output.
@@ -177,14 +190,19 @@ class ControlPlane:
             "--permit-address-sharing",
             "--endpoint-reconciler-type=none",  # Endpoints may not hold a loopback address.
             "--service-cluster-ip-range=10.96.0.0/16",
-            "--cert-dir=pki",
-            f"--client-ca-file={self.pki.client_ca_file}",
+            f"--tls-cert-file={self.pki.api_server.certificate}",
+            f"--tls-private-key-file={self.pki.api_server.key}",
+            f"--kubelet-client-certificate={self.pki.api_server.certificate}",
+            f"--kubelet-client-key={self.pki.api_server.key}",
+            f"--kubelet-certificate-authority={self.pki.ca_file}",
+            "--kubelet-preferred-address-types=InternalIP",
+            f"--client-ca-file={self.pki.ca_file}",
             f"--token-auth-file={self.pki.tokens_file}",
             "--anonymous-auth=false",
             "--authorization-mode=Node,RBAC",
             "--service-account-issuer=https://kubernetes.default.svc",
-            f"--service-account-key-file={self.pki.signing_key_file}",
-            f"--service-account-signing-key-file={self.pki.signing_key_file}",
+            f"--service-account-key-file={self.pki.token_signer.certificate}",
+            f"--service-account-signing-key-file={self.pki.token_signer.key}",
             "--allow-privileged",
             # These two wait for controllers that may not be running.
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
@@ -197,15 +215,6 @@ class ControlPlane:
                 "--audit-log-maxsize=100000",  # Megabytes: never rotate.
             ]
         return [*flags, *self._extra_flags]
-
-    def _start_controller_manager(self) -> None:
-        self._spawn(
-            self.binaries.controller_manager,
-            *self._component_flags(),
-            f"--controllers={','.join(_CONTROLLERS)}",
-            "--kube-api-qps=200",
-            "--kube-api-burst=400",
-        )
 
     def _component_flags(self) -> list[str]:
         return [f"--kubeconfig={self.kubeconfig}", "--leader-elect=false", "--secure-port=0"]
@@ -227,7 +236,7 @@ class ControlPlane:
             self.check()
             if time.monotonic() > deadline:
                 problem = f"{program.name} was not ready after {_START_SECONDS} s"
-                raise _failure(problem, self._processes[program])
+                raise self._processes[program].failure(problem)
             time.sleep(0.05)
 
     def _answers(self, path: str) -> bool:
@@ -252,7 +261,3 @@ def _reserve_port() -> socket.socket:
     reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     reservation.bind((LOOPBACK, 0))
     return reservation
-
-
-def _failure(problem: str, process: Process) -> SandboxError:
-    return SandboxError(f"{problem}. The end of its log:\n{tail(process.log)}")

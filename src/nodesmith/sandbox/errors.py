@@ -5,3 +5,7 @@ from nodesmith.errors import NodesmithError
 
 class SandboxError(NodesmithError):
     """A part of the sandbox could not be fetched, started or used."""
+
+
+class ContainerError(SandboxError):
+    """A container cannot, or must not, be started on a simulated node."""

@@ -1,43 +1,50 @@
 """The keys, certificates and kubeconfigs of one sandbox."""
 
 import secrets
-from datetime import timedelta
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
-from nodesmith.kube.meta import Json, now
+from nodesmith.kube.meta import Json
+from nodesmith.runtime.certificates import Authority
 from nodesmith.sandbox.process import write_private
+
+LOOPBACK = "127.0.0.1"
+
+
+class KeyFiles(NamedTuple):
+    certificate: Path
+    key: Path
 
 
 class Pki:
-    """Writes what the API server needs to know its clients into a private folder."""
+    """One CA, which both the API server and its clients trust, and the files that go with it."""
 
     def __init__(self, directory: Path) -> None:
         directory.mkdir(mode=0o700, exist_ok=True)
         self.directory = directory
-        self.ca_file = directory / "apiserver.crt"
+        self.authority = Authority.create("nodesmith-sandbox")
+        self.ca_file = self.client_ca_file = write_private(
+            directory / "ca.crt", self.authority.certificate_pem
+        )
+        write_private(directory / "ca.key", self.authority.key_pem)
         self.admin_token = secrets.token_urlsafe()
         self.tokens_file = write_private(
             directory / "tokens.csv", f"{self.admin_token},admin,admin,system:masters\n".encode()
         )
-        self.signing_key_file = write_private(directory / "accounts.key", _pem(_new_key()))
-        key = _new_key()
-        name = x509.Name.from_rfc4514_string("CN=nodesmith-sandbox")
-        certificate = (
-            x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number())
-            .not_valid_before(now() - timedelta(hours=1))
-            .not_valid_after(now() + timedelta(days=365))
-            .add_extension(x509.BasicConstraints(ca=True, path_length=None), critical=True)
-            .sign(key, hashes.SHA256())
+        self.api_server = self.issue("kube-apiserver")
+        self.token_signer = self.issue("service-accounts")
+
+    def issue(self, user: str, groups: Sequence[str] = ()) -> KeyFiles:
+        """Write a pair that signs in as `user`, and can also serve on loopback."""
+        pair = self.authority.issue(user, organizations=groups, hosts=[LOOPBACK, "localhost"])
+        stem = secrets.token_hex(8)
+        return KeyFiles(
+            write_private(self.directory / f"{stem}.crt", pair.certificate_pem),
+            write_private(self.directory / f"{stem}.key", pair.key_pem),
         )
-        self.client_ca_file = write_private(
-            directory / "ca.crt", certificate.public_bytes(serialization.Encoding.PEM)
-        )
-        write_private(directory / "ca.key", _pem(key))
 
     def write_kubeconfig(self, path: Path, url: str, user: Json) -> Path:
         """Write a kubeconfig in which `user` is the only user's credentials."""
@@ -52,15 +59,3 @@ class Pki:
             "contexts": [{"name": "sandbox", "context": context}],
         }
         return write_private(path, msgspec.yaml.encode(config))
-
-
-def _new_key() -> ec.EllipticCurvePrivateKey:
-    return ec.generate_private_key(ec.SECP256R1())
-
-
-def _pem(key: ec.EllipticCurvePrivateKey) -> bytes:
-    return key.private_bytes(
-        serialization.Encoding.PEM,
-        serialization.PrivateFormat.TraditionalOpenSSL,
-        serialization.NoEncryption(),
-    )

@@ -13,6 +13,8 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from nodesmith.sandbox.errors import SandboxError
+
 _TETHER = """
 exec 3<&0 </dev/null
 ( (trap '' HUP INT TERM; read -r _ <&3; kill -KILL 0) & )
@@ -54,6 +56,14 @@ class Process:
     @property
     def running(self) -> bool:
         return self._child.poll() is None
+
+    def check(self, name: str) -> None:
+        """Raise SandboxError if the program, which should be running, has ended."""
+        if not self.running:
+            raise self.failure(f"{name} exited with code {self.kill()}")
+
+    def failure(self, problem: str) -> SandboxError:
+        return SandboxError(f"{problem}. The end of its log:\n{tail(self.log)}")
 
     def send_signal(self, number: int) -> None:
         """Signal the program alone, if it is still running."""
