@@ -47,7 +47,7 @@ async def make_grant(connection: Connection, issued: Issued | None, last: Grant 
 
 def _make_grant(connection: Connection, issued: Issued | None, last: Grant | None) -> Grant:
     headers = dict(connection.impersonation)
-    if authorization := _authorization(connection, issued):
+    if authorization := _authorization(connection, issued, last):
         headers["Authorization"] = authorization
     inputs = _TlsInputs(connection.insecure, read_authority(connection), _pair(connection, issued))
     access = Access(
@@ -62,13 +62,19 @@ def _make_grant(connection: Connection, issued: Issued | None, last: Grant | Non
     )
 
 
-def _authorization(connection: Connection, issued: Issued | None) -> str:
+def _authorization(connection: Connection, issued: Issued | None, last: Grant | None) -> str:
     if issued and issued.token:
         return _bearer(issued.token, "the credential plugin's token")
-    # A token beside a token file serves only while the file is missing.
-    if (file := connection.token_file) and (not connection.token or file.exists()):
-        text = read(file, "token file").decode("utf-8-sig", errors="replace")
-        return _bearer(text, f"the token file {file}")
+    if file := connection.token_file:
+        try:
+            text = read(file, "token file").decode("utf-8-sig", errors="replace")
+            return _bearer(text, f"the token file {file}")
+        except CredentialsError:
+            # A token beside a token file serves only until the file has been read once.
+            if not connection.token:
+                raise
+            if last and last.connection == connection:
+                return last.access.headers["Authorization"]
     if connection.token:
         return _bearer(connection.token, "the token")
     if connection.basic:

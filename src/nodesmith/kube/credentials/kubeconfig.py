@@ -143,10 +143,9 @@ def read_kubeconfig(files: Iterable[Path]) -> Kubeconfig:
 
 def _decode(file: Path) -> _File:
     content = read(file, "kubeconfig")
-    if all(line.lstrip()[:1] in (b"", b"#") for line in content.splitlines()):
-        return _File()
     try:
-        return parse_document(content, str(file)).decode(_File)
+        document = parse_document(content, str(file))
+        return _File() if document is None else document.decode(_File)
     except InputError as error:
         raise CredentialsError(f"the kubeconfig needs correcting: {error}") from None
 

@@ -20,7 +20,8 @@ UNATTENDED_SECONDS = 60.0
 ATTENDED_SECONDS = 300.0
 _MAX_OUTPUT_BYTES = 1 << 20
 _QUOTED_BYTES = 500
-_STDIN, _STDOUT = 0, 1
+_LAST_WORDS_SECONDS = 2.0
+_STDIN, _STDOUT, _STDERR = 0, 1, 2
 
 
 class Issued(Model):
@@ -43,9 +44,10 @@ class _ExecCredential(Model):
 
 async def run_plugin(plugin: Plugin, authority: bytes | None, timeout: float | None) -> Issued:
     """Return what the plugin issues. However this ends, the plugin is no longer running."""
-    attended = os.isatty(_STDIN)
+    # With manifests piped in, a person can still be sent to a browser.
+    attended = os.isatty(_STDIN) or os.isatty(_STDERR)
     timeout = timeout or (ATTENDED_SECONDS if attended else UNATTENDED_SECONDS)
-    if plugin.interactive_mode == "Always" and not attended:
+    if plugin.interactive_mode == "Always" and not os.isatty(_STDIN):
         raise _failure(plugin, "needs a terminal (interactiveMode: Always); run from one")
     transport, output = await _start(plugin, authority, attended=attended)
     try:
@@ -54,6 +56,8 @@ async def run_plugin(plugin: Plugin, authority: bytes | None, timeout: float | N
             if output.flooded:
                 raise _failure(plugin, f"printed over {_MAX_OUTPUT_BYTES} bytes{output.advice()}")
             await output.exited.wait()
+        if transport.get_returncode() and not attended:
+            await output.hear_out()
     except TimeoutError:
         raise _failure(plugin, f"gave no answer in {timeout:g} s{output.advice()}") from None
     finally:
@@ -71,6 +75,7 @@ class _Output(asyncio.SubprocessProtocol):
         self.stderr = b""
         self.complete = asyncio.Event()
         self.exited = asyncio.Event()
+        self._silent = asyncio.Event()
 
     @property
     def flooded(self) -> bool:
@@ -85,11 +90,15 @@ class _Output(asyncio.SubprocessProtocol):
             self.complete.set()
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
-        if fd == _STDOUT:
-            self.complete.set()
+        (self.complete if fd == _STDOUT else self._silent).set()
 
     def process_exited(self) -> None:
         self.exited.set()
+
+    async def hear_out(self) -> None:
+        """Wait for the rest of stderr, which can arrive after the news of the exit."""
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._silent.wait(), _LAST_WORDS_SECONDS)
 
     def advice(self) -> str:
         said = " ".join(self.stderr.decode(errors="replace").split())
@@ -99,7 +108,7 @@ class _Output(asyncio.SubprocessProtocol):
 async def _start(
     plugin: Plugin, authority: bytes | None, *, attended: bool
 ) -> tuple[asyncio.SubprocessTransport, _Output]:
-    interactive = attended and plugin.interactive_mode != "Never"
+    interactive = os.isatty(_STDIN) and plugin.interactive_mode != "Never"
     try:
         return await asyncio.get_running_loop().subprocess_exec(
             _Output,

@@ -104,7 +104,9 @@ class RenewingCredentials:
             self._failure = ""
             if self._grant.issued is not last.issued:
                 self._ask_at = _when_to_ask(self._grant)
-        self._schedule()
+        finally:
+            # Also when cancelled, or a slow plugin would use up one impatient caller after another.
+            self._schedule()
 
     async def _reread(self) -> Connection:
         """Return the configuration as it is now, or the last one if this cannot be followed."""
