@@ -1,0 +1,1 @@
+"""A simulated node: a directory for its host, and a stand-in for its kubelet."""

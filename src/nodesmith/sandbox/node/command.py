@@ -1,0 +1,92 @@
+"""From a container's spec to the arguments and environment of a local process."""
+
+import posixpath
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from nodesmith.sandbox.errors import ContainerError
+from nodesmith.sandbox.node.api import Container, EnvVar, Pod
+from nodesmith.sandbox.pki import LOOPBACK
+
+_REFERENCE = re.compile(r"\$\$|\$\(([^)]*)\)")
+_PATH_ARGUMENT = re.compile(r"(--[^=]+=)?(/.*)", re.DOTALL)
+_MAP_FIELD = re.compile(r"metadata\.(labels|annotations)\['(.*)'\]")
+_HOST_ROOT = "--host-root"
+
+
+def expand(text: str, variables: Mapping[str, str]) -> str:
+    """Replace each `$(NAME)`. As in Kubernetes, `$$` is `$` and an unknown name stays as it is."""
+    return _REFERENCE.sub(
+        lambda match: "$" if match[0] == "$$" else variables.get(match[1], match[0]), text
+    )
+
+
+def environment(pod: Pod, container: Container) -> dict[str, str]:
+    """Return the variables that the container's spec sets."""
+    if container.env_from:
+        raise ContainerError("simulated nodes do not support envFrom")
+    variables: dict[str, str] = {}
+    for variable in container.env:
+        variables[variable.name] = (
+            _field(pod, variable) if variable.value_from else expand(variable.value, variables)
+        )
+    return variables
+
+
+def _field(pod: Pod, variable: EnvVar) -> str:
+    reference = variable.value_from.field_ref if variable.value_from else None
+    if reference is None:
+        raise ContainerError(f"env {variable.name}: simulated nodes support only fieldRef")
+    if entry := _MAP_FIELD.fullmatch(reference.field_path):
+        entries = pod.metadata.labels if entry[1] == "labels" else pod.metadata.annotations
+        return entries.get(entry[2], "")
+    fields = {
+        "metadata.name": pod.name,
+        "metadata.namespace": pod.metadata.namespace,
+        "metadata.uid": pod.metadata.uid,
+        "spec.nodeName": pod.spec.node_name,
+        "spec.serviceAccountName": pod.spec.service_account_name,
+    }
+    # The API server allows nothing else but the pod's and the host's addresses.
+    return fields.get(reference.field_path, LOOPBACK)
+
+
+def under(root: Path, path: str) -> Path:
+    """Return where `path` is when `root` stands for `/`, above which `..` cannot climb."""
+    return root / posixpath.normpath("/" + path.lstrip("/")).lstrip("/")
+
+
+def arguments(container: Container, variables: Mapping[str, str], root: Path) -> list[str]:
+    """Return what follows `nodesmith`, with each absolute path moved under `root`."""
+    words = [expand(word, variables) for word in (*container.command[1:], *container.args)]
+    return [
+        f"{path[1] or ''}{under(root, path[2])}"
+        if (path := _PATH_ARGUMENT.fullmatch(word))
+        else word
+        for word in words
+    ]
+
+
+def check_host_root(args: Sequence[str], root: Path, node: Path) -> None:
+    """Refuse an agent that, started in `root`, would take anything outside `node` for its host."""
+    if "agent" not in args:
+        return
+    given = []
+    for before, word, after in zip(["", *args], args, [*args[1:], "/"], strict=False):
+        flag, equals, value = word.partition("=")
+        # After a flag that lacks its value, this one would be read as that value.
+        if flag == _HOST_ROOT and not re.fullmatch(r"-[^=]*", before):
+            given.append(value if equals else after)
+        elif flag == _HOST_ROOT:
+            given.append("/")
+    if not given or not all(is_inside(root / value, node) for value in given):
+        raise ContainerError(
+            f"refused: this agent could change the real machine. Give it {_HOST_ROOT}, "
+            "before its other flags, with an absolute path in its container."
+        )
+
+
+def is_inside(path: Path, directory: Path) -> bool:
+    """Whether `path`, with its links followed, is `directory` or lies in it."""
+    return Path(posixpath.realpath(path)).is_relative_to(directory.resolve())

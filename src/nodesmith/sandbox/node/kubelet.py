@@ -1,0 +1,167 @@
+"""The stand-in for a kubelet: it registers a Node, keeps its lease and runs its pods."""
+
+import asyncio
+import contextlib
+import platform
+import re
+import signal
+from collections.abc import AsyncIterator, Sequence
+from datetime import UTC, datetime
+
+from nodesmith.errors import InputError
+from nodesmith.kube.cache import open_cache
+from nodesmith.kube.client import Client
+from nodesmith.kube.core import OS_LABEL, Lease, Node
+from nodesmith.kube.credentials import load_credentials
+from nodesmith.kube.meta import Json, Key, Labels, now
+from nodesmith.kube.mirror import Change
+from nodesmith.kube.quantity import parse_quantity
+from nodesmith.kube.scope import Scope, field_equals
+from nodesmith.kube.tasks import background, task_group
+from nodesmith.sandbox.binaries import KUBERNETES_VERSION
+from nodesmith.sandbox.control_plane import ControlPlane
+from nodesmith.sandbox.errors import SandboxError
+from nodesmith.sandbox.node.api import SIMULATED_LABEL, Pod
+from nodesmith.sandbox.node.launcher import NODESMITH, Launcher
+from nodesmith.sandbox.node.pod import PodWorker
+from nodesmith.sandbox.node.retry import persist
+from nodesmith.sandbox.node.server import KubeletServer
+from nodesmith.sandbox.node.usage import Meter
+from nodesmith.sandbox.pki import LOOPBACK
+from nodesmith.sandbox.standins import install_programs, seed_host
+
+CAPACITY = {"cpu": "8", "memory": "32Gi", "ephemeral-storage": "100Gi", "pods": "110"}
+_LEASE_SECONDS = 40
+_ARCHITECTURE = "arm64" if platform.machine() == "aarch64" else "amd64"
+# A certificate's common name has 64 characters, and "system:node:" takes 12.
+_NAME = re.compile(r"[a-z0-9]([a-z0-9.-]{0,50}[a-z0-9])?")
+
+
+class SimulatedNode:
+    """A node whose machine is the directory `host`. It acts while `running()` is entered."""
+
+    def __init__(
+        self,
+        plane: ControlPlane,
+        name: str,
+        labels: Labels,
+        *,
+        program: Sequence[str] = NODESMITH,
+    ) -> None:
+        if not _NAME.fullmatch(name):
+            raise InputError(
+                f"{name!r} cannot name a simulated node: use up to 52 lower-case letters, "
+                "digits, dots and hyphens, with a letter or digit at each end"
+            )
+        self.name = name
+        self.directory = plane.directory / "nodes" / name
+        self._plane = plane
+        self._labels = labels
+        self._workers: dict[Key, PodWorker] = {}
+        ca = plane.pki.authority.certificate_pem
+        self._launcher = Launcher(self.directory, plane.logs / name, plane.port, ca, program)
+        self.host = self._launcher.host
+
+    @contextlib.asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Join the cluster. The block's end is a power cut: pods die, and the API is not told."""
+        self._prepare_directories()
+        user = f"system:node:{self.name}"
+        credentials = await load_credentials(self._plane.kubeconfig_for(user, "system:nodes"))
+        meter = Meter(self.name, parse_quantity(CAPACITY["memory"]).value, now())
+        server = KubeletServer(self._workers, self._launcher, meter)
+        async with (
+            Client(credentials, user_agent="simulated-kubelet") as client,
+            server.listening(self._plane.pki.issue(user), self._plane.pki.ca_file) as port,
+        ):
+            self.url = f"https://{LOOPBACK}:{port}"
+            node = await client.create(Node, self._manifest(port))
+            async with background(self._keep_lease(client, node), self._run_pods(client)):
+                yield
+
+    def pids(self, pod: Key) -> dict[str, int]:
+        """Return the pid of each of a pod's containers that is really running."""
+        worker = self._workers.get(pod)
+        return {name: process.pid for name, process in worker.processes.items()} if worker else {}
+
+    def kill_pod(self, pod: Key, number: int = signal.SIGKILL) -> None:
+        """Signal a pod's processes. What follows is up to its restartPolicy."""
+        if not self.pids(pod):
+            raise SandboxError(f"pod {pod} has no process on node {self.name}")
+        for process in self._workers[pod].processes.values():
+            process.send_signal(number)
+
+    def _prepare_directories(self) -> None:
+        for directory in (self.host, self._launcher.programs, self._launcher.logs):
+            directory.mkdir(parents=True, exist_ok=True)
+        seed_host(self.host)
+        install_programs(self._launcher.programs)
+
+    def _manifest(self, port: int) -> Json:
+        labels = {
+            "kubernetes.io/hostname": self.name,
+            "kubernetes.io/arch": _ARCHITECTURE,
+            OS_LABEL: "linux",
+            SIMULATED_LABEL: "true",
+            **self._labels,
+        }
+        ready = {
+            "type": "Ready",
+            "status": "True",
+            "reason": "KubeletReady",
+            "message": "this node is simulated",
+            "lastHeartbeatTime": now(),
+            "lastTransitionTime": now(),
+        }
+        status = {
+            "capacity": CAPACITY,
+            "allocatable": CAPACITY,
+            "conditions": [ready],
+            "addresses": [{"type": "InternalIP", "address": LOOPBACK}],
+            "daemonEndpoints": {"kubeletEndpoint": {"Port": port}},
+            "nodeInfo": {
+                "architecture": _ARCHITECTURE,
+                "operatingSystem": "linux",
+                "osImage": "nodesmith sandbox (simulated)",
+                "kubeletVersion": f"v{KUBERNETES_VERSION}.0-simulated",
+            },
+        }
+        return {"metadata": {"name": self.name, "labels": labels}, "status": status}
+
+    async def _keep_lease(self, client: Client, node: Node) -> None:
+        owner = {"apiVersion": "v1", "kind": "Node", "name": self.name, "uid": node.metadata.uid}
+        metadata = {"name": self.name, "namespace": "kube-node-lease", "ownerReferences": [owner]}
+
+        async def renew() -> None:
+            spec = {
+                "holderIdentity": self.name,
+                "leaseDurationSeconds": _LEASE_SECONDS,
+                "renewTime": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
+            }
+            await client.apply(Lease, {"metadata": metadata, "spec": spec})
+
+        while True:
+            await persist(renew)
+            await asyncio.sleep(_LEASE_SECONDS / 4)
+
+    async def _run_pods(self, client: Client) -> None:
+        changes: asyncio.Queue[Change[Pod]] = asyncio.Queue()
+        bound_here = Scope(field_selector=field_equals("spec.nodeName", self.name))
+        async with (
+            open_cache(client) as cache,
+            cache.watch(Pod, bound_here, changes.put_nowait),
+            task_group() as tasks,
+        ):
+            while True:
+                change = await changes.get()
+                key, pod = change.latest.key, change.new
+                worker = self._workers.get(key)
+                # After a gap in the watch, the same name may be another pod.
+                if worker and (pod is None or pod.metadata.uid != worker.pod.metadata.uid):
+                    self._workers.pop(key).update(None)
+                    worker = None
+                if worker:
+                    worker.update(pod)
+                elif pod:
+                    self._workers[key] = PodWorker(pod, client, self._launcher)
+                    tasks.create_task(self._workers[key].run())

@@ -1,0 +1,211 @@
+"""One pod's life on a simulated node, from its volumes to the confirmation of its deletion."""
+
+import asyncio
+import contextlib
+import itertools
+import re
+import shutil
+import signal
+import time
+from collections.abc import Callable
+
+from nodesmith.kube.backoff import Backoff
+from nodesmith.kube.client import Client
+from nodesmith.kube.errors import KubeError, NotFoundError
+from nodesmith.kube.meta import now
+from nodesmith.kube.patch import PatchType
+from nodesmith.kube.tasks import background, forever, race
+from nodesmith.sandbox.errors import ContainerError
+from nodesmith.sandbox.node.api import EXIT_CODE_ANNOTATION, Pod
+from nodesmith.sandbox.node.launcher import Launcher
+from nodesmith.sandbox.node.retry import RETRY, persist
+from nodesmith.sandbox.node.status import ContainerState, StatusReport, phase, should_restart
+from nodesmith.sandbox.node.volumes import Volumes
+from nodesmith.sandbox.process import Process, tail
+
+# Far shorter than a real kubelet's, because a person or a test is waiting.
+_RESTART = Backoff(first=0.25, ceiling=30.0)
+_STABLE_SECONDS = 60
+_REFRESH_SECONDS = 2
+_KILLED = 128 + signal.SIGKILL
+_CANNOT_START = (ContainerError, KubeError, OSError, ValueError)
+
+
+class PodWorker:
+    def __init__(self, pod: Pod, client: Client, launcher: Launcher) -> None:
+        self.pod = pod
+        self.started = now()
+        self.processes: dict[str, Process] = {}
+        self.containers = [
+            *(ContainerState(spec, is_init=True) for spec in pod.spec.init_containers),
+            *(ContainerState(spec) for spec in pod.spec.containers),
+        ]
+        self._client = client
+        self._launcher = launcher
+        self._directory = launcher.pod_directory(pod)
+        self._volumes = Volumes(pod, client, self._directory, launcher.host, launcher.ca)
+        self._report = StatusReport(self.started)
+        self._is_gone = False
+        self._changed = asyncio.Event()
+        self._unreported = asyncio.Event()
+
+    def update(self, pod: Pod | None) -> None:
+        """Take the pod's latest version, or None once the API no longer has it."""
+        self.pod = pod or self.pod
+        self._is_gone = pod is None
+        self._wake()
+
+    async def run(self) -> None:
+        """Return once the pod is gone. Cancelling kills its processes and reports nothing."""
+        try:
+            await race(self._serve(), self._until(lambda: self._is_gone))
+        finally:
+            shutil.rmtree(self._directory, ignore_errors=True)
+
+    @property
+    def _is_deleted(self) -> bool:
+        return self.pod.metadata.deletion_timestamp is not None
+
+    async def _serve(self) -> None:
+        if self.pod.status.phase not in ("Succeeded", "Failed"):
+            async with background(self._keep_reporting()):
+                await race(self._run_containers(), self._terminate_when_deleted())
+            if phase(self.containers) not in ("Succeeded", "Failed"):
+                for container in self.containers:
+                    if container.exit_code is None:
+                        container.end(_KILLED, now(), "the pod was deleted")
+            await persist(self._write_status)
+        await self._until(lambda: self._is_deleted)
+        await persist(self._confirm_deletion)
+        await forever()
+
+    async def _run_containers(self) -> None:
+        runs_ours = any(container.spec.is_ours for container in self.containers)
+        if runs_ours:
+            await self._mount_volumes()
+        async with contextlib.AsyncExitStack() as helpers:
+            if runs_ours:
+                await helpers.enter_async_context(background(self._keep_volumes_fresh()))
+            for container in self.containers:
+                if container.is_sidecar:
+                    await helpers.enter_async_context(background(self._run(container)))
+                elif container.is_init:
+                    await self._run(container)
+                    if container.exit_code != 0:
+                        return
+            async with asyncio.TaskGroup() as tasks:
+                for container in self.containers:
+                    if not container.is_init:
+                        tasks.create_task(self._run(container))
+
+    async def _mount_volumes(self) -> None:
+        for failures in itertools.count(1):
+            try:
+                await self._volumes.refresh()
+            except _CANNOT_START as error:
+                for container in self.containers:
+                    container.wait("ContainerCreating", str(error))
+                self._progressed()
+            else:
+                return
+            await asyncio.sleep(RETRY.delay(failures))
+
+    async def _keep_volumes_fresh(self) -> None:
+        while True:
+            await asyncio.sleep(_REFRESH_SECONDS)
+            # As on a real node, a running pod keeps the files that it has.
+            with contextlib.suppress(*_CANNOT_START):
+                await self._volumes.refresh()
+
+    async def _run(self, container: ContainerState) -> None:
+        if not container.spec.is_ours:
+            await self._pretend(container)
+            return
+        policy = container.spec.restart_policy or self.pod.spec.restart_policy
+        if container.is_prerequisite and policy == "Always":
+            policy = "OnFailure"
+        failures = 0
+        while not self._is_deleted:
+            began = time.monotonic()
+            try:
+                code = await self._run_process(container)
+            except _CANNOT_START as error:
+                container.wait("CreateContainerConfigError", str(error))
+            else:
+                if self._is_deleted or not should_restart(policy, code):
+                    return
+                container.wait("CrashLoopBackOff", f"it exited with code {code}")
+            self._progressed()
+            failures = 1 if time.monotonic() - began > _STABLE_SECONDS else failures + 1
+            await asyncio.sleep(_RESTART.delay(failures))
+
+    async def _run_process(self, container: ContainerState) -> int:
+        process = self._launcher.launch(self.pod, container.spec, self._volumes)
+        self.processes[container.spec.name] = process
+        container.start(now())
+        self._progressed()
+        try:
+            return await process.wait()
+        finally:
+            del self.processes[container.spec.name]
+            code = process.kill()
+            container.end(code, now(), tail(process.log)[-2048:] if code else "")
+            self._progressed()
+
+    async def _pretend(self, container: ContainerState) -> None:
+        container.start(now())
+        self._progressed()
+        try:
+            if not container.is_prerequisite:
+                await self._until(lambda: self._asked_exit_code() is not None)
+        finally:
+            container.end(0 if container.is_init else self._asked_exit_code() or 0, now())
+            self._progressed()
+
+    def _asked_exit_code(self) -> int | None:
+        asked = self.pod.metadata.annotations.get(EXIT_CODE_ANNOTATION, "")
+        return int(asked) if re.fullmatch("[0-9]{1,3}", asked) else None
+
+    async def _terminate_when_deleted(self) -> None:
+        await self._until(lambda: self._is_deleted)
+        for process in self.processes.values():
+            process.send_signal(signal.SIGTERM)
+        # The timestamp is the end of the grace period, rounded down. A second deletion can move it.
+        while self.processes and (deadline := self.pod.metadata.deletion_timestamp):
+            remaining = deadline.timestamp() + 1 - time.time()
+            if remaining <= 0:
+                return
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(remaining):
+                    await self._changed.wait()
+
+    async def _keep_reporting(self) -> None:
+        while True:
+            await self._unreported.wait()
+            self._unreported.clear()
+            await persist(self._write_status)
+
+    async def _write_status(self) -> None:
+        patch = {
+            "metadata": {"uid": self.pod.metadata.uid},
+            "status": self._report.of(self.containers, now()),
+        }
+        await self._client.patch(
+            Pod, self.pod.key, patch, subresource="status", patch_type=PatchType.STRATEGIC
+        )
+
+    async def _confirm_deletion(self) -> None:
+        with contextlib.suppress(NotFoundError):
+            await self._client.delete(Pod, self.pod.key, uid=self.pod.metadata.uid, grace_seconds=0)
+
+    async def _until(self, holds: Callable[[], bool]) -> None:
+        while not holds():
+            await self._changed.wait()
+
+    def _progressed(self) -> None:
+        self._unreported.set()
+        self._wake()
+
+    def _wake(self) -> None:
+        self._changed.set()
+        self._changed = asyncio.Event()
