@@ -281,12 +281,3 @@ async def test_usage_is_served_only_to_holders_of_a_certificate(cluster, pod):
     assert container["cpu"]["usageNanoCores"] == 30_000_000
     assert container["memory"]["workingSetBytes"] == 2**29
     assert summary["node"]["memory"]["workingSetBytes"] > 2**29
-    print(
-        await asyncio.to_thread(
-            cluster.kubectl,
-            "get",
-            "--raw",
-            f"/api/v1/nodes/{pod.node.name}/proxy/stats/summary",
-            check=False,
-        )
-    )
