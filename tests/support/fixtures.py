@@ -6,9 +6,12 @@ import shutil
 
 import pytest
 
+from nodesmith.kube.client import Client
+from nodesmith.kube.credentials import load_credentials
 from nodesmith.sandbox.binaries import ensure_binaries
 from nodesmith.sandbox.control_plane import ControlPlane
 from nodesmith.sandbox.process import tail
+from nodesmith.sandbox.sandbox import Sandbox
 
 _REPORTED_LINES = 30
 _log_folders = set()
@@ -75,9 +78,6 @@ def own_cluster(tmp_path_factory, binaries):
 @pytest.fixture
 async def client(cluster):
     """The administrator's client of `cluster`."""
-    from nodesmith.kube.client import Client
-    from nodesmith.kube.credentials import load_credentials
-
     async with Client(await load_credentials(cluster.kubeconfig)) as client:
         yield client
 
@@ -88,3 +88,24 @@ def namespace(cluster):
     name = f"test-{secrets.token_hex(4)}"
     cluster.kubectl("create", "namespace", name)
     return name
+
+
+@pytest.fixture
+def new_sandbox(tmp_path_factory, binaries):
+    """Makes audited sandboxes: `async with new_sandbox(nodes=..., operator=False) as sandbox`."""
+
+    def make(**options):
+        directory = tmp_path_factory.mktemp("sandbox")
+        cleanup.enter_context(logs_reported(directory / "logs"))
+        cleanup.callback(shutil.rmtree, directory / "etcd", ignore_errors=True)
+        return Sandbox(directory, **{"audit": True, **options})
+
+    with contextlib.ExitStack() as cleanup:
+        yield make
+
+
+@pytest.fixture
+async def sandbox(new_sandbox):
+    """A private sandbox with our CRDs and a running operator, and no node yet."""
+    async with new_sandbox() as sandbox:
+        yield sandbox

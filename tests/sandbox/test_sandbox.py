@@ -1,0 +1,79 @@
+import asyncio
+
+import pytest
+
+from nodesmith.errors import InputError
+from nodesmith.kube.core import CustomResourceDefinition, Node, Pod
+from nodesmith.kube.errors import InvalidError
+from nodesmith.kube.scope import Scope
+from nodesmith.sandbox.errors import SandboxError
+from nodesmith.sandbox.sandbox import OPERATOR_USER, Sandbox
+from nodesmith.tuning.api import DEFAULT_NAMESPACE
+from tests.support.processes import is_alive, working_in
+from tests.support.waiting import eventually, until_equal
+
+
+async def placements(sandbox, namespace="default"):
+    pods = await sandbox.client.list(Pod, Scope(namespace))
+    return sorted((pod.spec.node_name, pod.status.phase) for pod in pods)
+
+
+async def test_workloads_are_scheduled_run_and_follow_the_nodes(new_sandbox):
+    async with new_sandbox(nodes={"a": {}}, operator=False, crds=False) as sandbox:
+        assert await sandbox.client.list(CustomResourceDefinition) == []
+        await sandbox.kubectl("create", "job", "once", "--image=x")
+        await until_equal(lambda: placements(sandbox), [("a", "Running")])
+        [pod] = await sandbox.client.list(Pod, Scope("default"))
+        await sandbox.finish_pod(*pod.key)
+        await sandbox.kubectl("wait", "--for=condition=Complete", "job/once")
+        await sandbox.kubectl("delete", "job/once")
+
+        await sandbox.kubectl("create", "deployment", "web", "--image=x")
+        await until_equal(lambda: placements(sandbox), [("a", "Running")])
+        with pytest.raises(InputError, match="already has a node a"):
+            await sandbox.add_node("a")
+        with pytest.raises(InvalidError, match="not a label"):
+            await sandbox.add_node("b", {"not a label": ""})
+        await sandbox.add_node("b")
+        host = sandbox.nodes["a"].host
+        await sandbox.remove_node("a")
+        await until_equal(lambda: placements(sandbox), [("b", "Running")])
+        assert [node.name for node in await sandbox.client.list(Node)] == ["b"]
+        assert not host.exists()
+
+        sandbox.control_plane.stop_api_server()
+        await asyncio.to_thread(sandbox.control_plane.start_api_server)
+        await sandbox.kubectl("run", "later", "--image=x", '--overrides={"spec":{"nodeName":"b"}}')
+        await until_equal(lambda: placements(sandbox), [("b", "Running")] * 2)
+    await until_equal(lambda: working_in(sandbox.control_plane.directory), [])
+
+
+async def test_the_operator_and_the_agents_really_run_and_can_be_killed(sandbox):
+    node = await sandbox.add_node("a")
+    await until_equal(lambda: placements(sandbox, DEFAULT_NAMESPACE), [("a", "Running")])
+    agent_user = f"system:serviceaccount:{DEFAULT_NAMESPACE}:tuned"
+    writers = {OPERATOR_USER, agent_user}
+    await eventually(lambda: writers <= {write.user for write in sandbox.control_plane.writes()})
+
+    [pod] = await sandbox.client.list(Pod, Scope(DEFAULT_NAMESPACE))
+    [first] = node.pids(pod.key).values()
+    await sandbox.kill_pod(*pod.key)
+    await eventually(lambda: set(node.pids(pod.key).values()) - {first})
+
+    [operator] = sandbox.operators
+    sandbox.kill_operator()
+    assert not is_alive(operator.pid)
+    await sandbox.start_operator("--no-such-flag").wait()
+    with pytest.raises(SandboxError, match=r"(?s)the operator exited with code 2.*no-such-flag"):
+        sandbox.check()
+
+
+async def test_a_cancelled_start_leaves_no_process_and_no_folder(binaries, tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    starting = asyncio.create_task(Sandbox().__aenter__())
+    await eventually(lambda: working_in(tmp_path))
+    starting.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await starting
+    await until_equal(lambda: working_in(tmp_path), [])
+    assert list(tmp_path.iterdir()) == []
