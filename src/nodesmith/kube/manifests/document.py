@@ -1,7 +1,6 @@
 """One YAML or JSON document, and its conversion to a Struct."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar
 
@@ -9,6 +8,7 @@ import msgspec
 
 from nodesmith.errors import InputError
 from nodesmith.kube.manifests.errors import FieldPath, ManifestError
+from nodesmith.kube.manifests.limits import MAX_DEPTH, TOO_DEEP
 from nodesmith.kube.manifests.mismatch import explain
 from nodesmith.kube.manifests.scalars import ScalarError, json_number
 from nodesmith.kube.manifests.shapes import null_can_hide_default, shape_of, without_nulls
@@ -66,8 +66,10 @@ class Document:
 
     def _decode(self, kind: type, dec_hook: DecodeHook | None) -> Any:
         if dec_hook is None and (direct := _direct_decoder(kind)):
-            with suppress(msgspec.ValidationError, InputError, ScalarError):
+            try:
                 return direct.decode(self._json())
+            except (msgspec.ValidationError, InputError, ScalarError, RecursionError):
+                pass  # Perhaps only a null. If not, what follows finds the field to blame.
         value = without_nulls(self._load(), shape_of(kind))
         decoder: msgspec.json.Decoder[Any] = msgspec.json.Decoder(
             kind, dec_hook=dec_hook and _with_paths(dec_hook)
@@ -89,13 +91,18 @@ class Document:
             body: Json = _UNTYPED.decode(self._json())
         except msgspec.ValidationError:
             raise self.error("a number is out of range") from None
-        self._tidy_numbers(body, ())
+        except RecursionError:
+            raise self.error(TOO_DEEP) from None
+        self._tidy(body, ())
         return body
 
-    def _tidy_numbers(self, container: Any, path: FieldPath) -> None:
+    def _tidy(self, container: Any, path: FieldPath) -> None:
+        """Give numbers the form that they have in kubectl, and check the depth of bulk JSON."""
+        if len(self._path) + len(path) >= MAX_DEPTH:
+            raise self.error(TOO_DEEP)
         for step, value in container.items() if type(container) is dict else enumerate(container):
             if type(value) in (dict, list):
-                self._tidy_numbers(value, (*path, step))
+                self._tidy(value, (*path, step))
             elif type(value) in (int, float):
                 try:
                     container[step] = json_number(value)

@@ -9,7 +9,7 @@ import msgspec
 
 from nodesmith.kube.manifests.encoding import Data
 from nodesmith.kube.manifests.errors import FieldPath, ManifestError
-from nodesmith.kube.manifests.limits import MAX_DEPTH, MIB, TOO_DEEP
+from nodesmith.kube.manifests.limits import BULK_JSON_BYTES, MAX_DEPTH, TOO_DEEP
 
 _SKIP = msgspec.json.Decoder(msgspec.Raw)
 # msgspec says where it stopped only in its message.
@@ -19,7 +19,6 @@ _PUNCTUATION = re.compile(rb"[ \t\r\n,:]*")
 _LINE_BLOCK = 2**16
 
 _QUOTE_ESCAPES = re.compile(rb'\\[\\"]')
-_BACKSLASHES = re.compile(rb"\\*+.?", re.DOTALL)
 _BRACES_AS_BRACKETS = bytes.maketrans(b"{}", b"[]")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 
@@ -42,10 +41,15 @@ class JsonText:
         start = self._skip(_BLANKS, 0)
         while start < len(self._data):
             end = self._end_of_value(start)
-            if self._is_too_deep(start, end):
+            if end - start <= BULK_JSON_BYTES and self._is_too_deep(start, end):
                 raise ManifestError(self.source, TOO_DEEP, self.line_at(start))
             yield self._view[start:end], start
             start = self._skip(_BLANKS, end)
+
+    def whole(self) -> tuple[memoryview, int]:
+        """Return the text, unchecked, as if it were one value, and its offset."""
+        start = self._skip(_BLANKS, 0)
+        return self._view[start:], start
 
     def line_at(self, offset: int) -> int:
         block = offset // _LINE_BLOCK
@@ -100,16 +104,9 @@ class JsonText:
 
     def _is_too_deep(self, start: int, end: int) -> bool:
         """Reduce a value to its brackets, and peel the innermost pairs off, a level at a time."""
-        if end - start <= 2 * MAX_DEPTH:
-            return False
-        pieces = []
-        while start < end:
-            # An escape must not straddle two blocks.
-            stop = min(self._skip(_BACKSLASHES, min(start + MIB, end) - 1), end)
-            block = _QUOTE_ESCAPES.sub(b"", self._view[start:stop])
-            pieces.append(block.translate(_BRACES_AS_BRACKETS, _NOT_STRUCTURE).replace(b'""', b""))
-            start = stop
-        brackets = b"".join(b"".join(pieces).split(b'"')[::2])
+        unescaped = _QUOTE_ESCAPES.sub(b"", self._view[start:end])
+        structure = unescaped.translate(_BRACES_AS_BRACKETS, _NOT_STRUCTURE)
+        brackets = b"".join(structure.replace(b'""', b"").split(b'"')[::2])
         for _ in range(MAX_DEPTH):
             brackets = brackets.replace(b"[]", b"")
             if not brackets:

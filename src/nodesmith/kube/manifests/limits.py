@@ -7,6 +7,8 @@ MIB = 2**20
 MAX_JSON_BYTES = 4096 * MIB
 MAX_YAML_BYTES = 64 * MIB
 MAX_DEPTH = 200
+# A pass over JSON this long takes noticeable time, so its depth is checked only where it is built.
+BULK_JSON_BYTES = 16 * MIB
 # What the aliases of one file may add to it. A value counts as its length plus the overhead.
 MAX_ALIAS_BYTES = 16 * MIB
 VALUE_OVERHEAD = 16

@@ -1,6 +1,7 @@
 """The Kubernetes objects in a file, with Lists opened as kubectl opens them."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -8,7 +9,7 @@ import msgspec
 from nodesmith.kube.manifests.document import Document
 from nodesmith.kube.manifests.encoding import Data
 from nodesmith.kube.manifests.errors import FieldPath
-from nodesmith.kube.manifests.stream import Origin, RawJson, documents
+from nodesmith.kube.manifests.stream import Origin, RawJson, bulk_document, documents
 from nodesmith.kube.meta import Model
 
 
@@ -82,6 +83,10 @@ class Manifest(Document):
 
 def parse_manifests(data: Data, source: str) -> list[Manifest]:
     """Return the objects in a file's content, in order. `source` names the file in errors."""
+    if whole := bulk_document(data, source):
+        # Saves the pass that finds where each document ends. If it fails, that pass says why.
+        with suppress(msgspec.DecodeError, RecursionError):
+            return list(_objects(*whole))
     return [each for raw, origin in documents(data, source) for each in _objects(raw, origin)]
 
 

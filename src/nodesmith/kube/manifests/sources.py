@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from nodesmith.kube.manifests.encoding import looks_like_json
+from nodesmith.kube.manifests.encoding import Data, looks_like_json
 from nodesmith.kube.manifests.errors import ManifestError
 from nodesmith.kube.manifests.limits import MIB, check_size
 from nodesmith.kube.manifests.manifest import Manifest, parse_manifests
@@ -66,22 +66,28 @@ def _walk(folder: Path, *, recursive: bool) -> Iterator[Path]:
 def _read(file: Path | None) -> list[Manifest]:
     source = _STDIN_NAME if file is None else str(file)
     try:
-        if file is None:
-            data = _read_within_limit(sys.stdin.buffer, source, size=0)
-        else:
-            with file.open("rb") as stream:
-                data = _read_within_limit(stream, source, size=file.stat().st_size)
+        data = _read_stream(sys.stdin.buffer, source) if file is None else _read_file(file)
     except OSError as error:
         raise _unreadable(source, error) from None
     return parse_manifests(data, source)
 
 
-def _read_within_limit(stream: BinaryIO, source: str, *, size: int) -> bytearray:
-    """Read to the end, but stop as soon as it is too much. A pipe's `size` is zero."""
+def _read_file(file: Path) -> Data:
+    with file.open("rb") as stream:
+        size = os.fstat(stream.fileno()).st_size
+        if size <= MIB:  # A pipe or a device also says so, however much it holds.
+            return _read_stream(stream, str(file))
+        check_size(size, str(file), is_json=looks_like_json(stream.read(MIB)))
+        stream.seek(0)
+        return stream.read(size)
+
+
+def _read_stream(stream: BinaryIO, source: str) -> Data:
+    """Read to the end, but stop as soon as it is too much."""
     data = bytearray()
     while block := stream.read(MIB):
         data += block
-        check_size(max(size, len(data)), source, is_json=looks_like_json(data))
+        check_size(len(data), source, is_json=looks_like_json(data))
         # On a terminal, another read would wait for a second end of file.
         if len(block) < MIB and stream.isatty():
             break

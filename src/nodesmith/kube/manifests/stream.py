@@ -37,6 +37,18 @@ def documents(data: Data, source: str) -> Iterator[tuple[RawJson, Origin]]:
     return _json_then_yaml(data, source) if is_json else yaml_documents(bytes(data), source)
 
 
+def bulk_document(data: Data, source: str) -> tuple[RawJson, Origin] | None:
+    """Return large JSON as the single document that it nearly always is, without parsing it."""
+    if not (limits.BULK_JSON_BYTES < len(data) <= limits.MAX_JSON_BYTES and looks_like_json(data)):
+        return None
+    data = to_utf8(data, source)
+    if first_invalid_byte(data) is not None:
+        return None
+    text = JsonText(data, source)
+    value, start = text.whole()
+    return value, JsonOrigin(text, start)
+
+
 def _json_then_yaml(data: Data, source: str) -> Iterator[tuple[RawJson, Origin]]:
     """Read JSON values. Until there have been two, the rest may turn out to be YAML."""
     text = JsonText(data, source)

@@ -10,10 +10,17 @@ import yaml
 
 from nodesmith.kube.manifests.encoding import NOT_UTF8, first_invalid_byte
 from nodesmith.kube.manifests.errors import FieldPath, ManifestError
+from nodesmith.kube.manifests.limits import TOO_DEEP
 from nodesmith.kube.manifests.yaml_tree import Lines, TreeBuilder
 
 _SEPARATOR = re.compile(rb"^---(.*)\n", re.MULTILINE)
 _REPLACEMENT = "\N{REPLACEMENT CHARACTER}".encode()
+_USUAL_MISTAKES = {
+    rb" *\t": "has a tab: indent with spaces, not tabs",
+    rb"```": "is a Markdown fence: remove it",
+    rb" *(//|/\*)": "is a comment that neither YAML nor JSON allows: remove it",
+    rb".*\xc2\xa0": "has a no-break space: use a plain one",
+}
 
 
 class YamlOrigin:
@@ -95,6 +102,9 @@ def _syntax_error(error: Any, text: bytes, source: str, first_line: int) -> Mani
         line = first_line + text.count(b"\n", 0, error.position)
         return ManifestError(source, f"invalid YAML: {error.reason}", line)
 
+    if "nesting depth" in error.problem:  # Newer libyaml looks ahead, and finds this first.
+        return ManifestError(source, TOO_DEEP, first_line + error.problem_mark.line)
+
     lines = text.splitlines() or [b""]
     index = min(error.problem_mark.line, len(lines) - 1)
     problem = error.problem
@@ -110,6 +120,16 @@ def _syntax_error(error: Any, text: bytes, source: str, first_line: int) -> Mani
             if has_directive
             else "text after the end of a document: start the next one with ---"
         )
-    elif lines[index].lstrip(b" ").startswith(b"\t"):
-        problem += ": indent with spaces, not tabs"
+    elif mistake := _usual_mistake(lines, index):
+        cure, suspect = mistake
+        problem += f" (line {first_line + suspect} {cure})"
     return ManifestError(source, f"invalid YAML: {problem}", first_line + index)
+
+
+def _usual_mistake(lines: list[bytes], index: int) -> tuple[str, int] | None:
+    """Look at a line that libyaml refused, and just above it, for a likely cause."""
+    for suspect in range(index, max(index - 3, -1), -1):
+        for pattern, cure in _USUAL_MISTAKES.items():
+            if re.match(pattern, lines[suspect]):
+                return cure, suspect
+    return None

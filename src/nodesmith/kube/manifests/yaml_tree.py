@@ -75,13 +75,15 @@ class TreeBuilder:
             yaml.MappingEndEvent: self._close,
             yaml.SequenceEndEvent: self._close,
         }
-        event: Any
+        event: Any = None
         try:
             for event in iter(yaml.CBaseLoader(text).get_event, None):
                 if handler := handlers.get(type(event)):
                     handler(event)
         except ScalarError as error:
             raise self._error(str(error), event) from None
+        except UnicodeDecodeError:
+            raise self._error("a tag's % escapes are not valid UTF-8", event) from None
         return self._root
 
     def _scalar(self, event: Any) -> None:
