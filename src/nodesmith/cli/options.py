@@ -7,7 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from nodesmith.errors import InputError
+
 if TYPE_CHECKING:
+    from nodesmith.fleet.areas import AreaEntry
     from nodesmith.kube.client import Client
 
 Kubeconfig = Annotated[
@@ -22,6 +25,10 @@ KubeContext = Annotated[
     str | None,
     typer.Option("--context", metavar="NAME", help="The kubeconfig's context to use."),
 ]
+Only = Annotated[
+    list[str] | None,
+    typer.Option("--only", metavar="AREA,..", help="These areas alone, instead of all."),
+]
 
 
 @asynccontextmanager
@@ -34,3 +41,13 @@ async def connect(
 
     async with Client(await load_credentials(kubeconfig, context), user_agent=user_agent) as client:
         yield client
+
+
+def areas_named(only: list[str] | None) -> list["AreaEntry"]:
+    """Return the areas that `--only` selects."""
+    from nodesmith.fleet.areas import select_areas
+
+    try:
+        return select_areas(only or ())
+    except InputError as error:
+        raise typer.BadParameter(str(error), param_hint="--only") from error

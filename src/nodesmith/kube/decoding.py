@@ -1,12 +1,18 @@
 """From the API server's JSON to narrow Structs, so that one bad object spoils only itself."""
 
+import re
 from dataclasses import dataclass
-from typing import Generic
+from typing import Generic, TypeVar
 
 import msgspec
 
 from nodesmith.kube.errors import TransportError
 from nodesmith.kube.meta import Key, Model, ObjectT
+
+_T = TypeVar("_T")
+
+MAX_DEPTH = 200
+_STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]++|\\.)*+"|[\[\]{}]')
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +55,7 @@ class Page(Generic[ObjectT]):
 
 def decode_object(kind: type[ObjectT], data: bytes | msgspec.Raw) -> ObjectT | Unreadable:
     try:
-        return msgspec.json.decode(data, type=kind)
+        return _decode(kind, data)
     except msgspec.DecodeError as error:
         identity = _identity(data)
         key = Key(identity.name, identity.namespace)
@@ -58,10 +64,7 @@ def decode_object(kind: type[ObjectT], data: bytes | msgspec.Raw) -> ObjectT | U
 
 
 def decode_page(kind: type[ObjectT], data: bytes) -> Page[ObjectT]:
-    try:
-        page = msgspec.json.decode(data, type=_List)
-    except msgspec.DecodeError as error:
-        raise garbled(error) from error
+    page = decode_answer(_List, data)
     items = [decode_object(kind, item) for item in page.items or ()]
     return Page(items, page.metadata.resource_version, page.metadata.next_page)
 
@@ -70,12 +73,37 @@ def resource_version_of(data: bytes | msgspec.Raw) -> str:
     return _identity(data).resource_version
 
 
-def _identity(data: bytes | msgspec.Raw) -> _Identity:
+def decode_answer(shape: type[_T], data: bytes | msgspec.Raw) -> _T:
+    """Decode a part of the protocol itself, which a real API server never gets wrong."""
     try:
-        return msgspec.json.decode(data, type=_Identified).metadata
+        return _decode(shape, data)
     except msgspec.DecodeError as error:
-        raise garbled(error) from error
+        raise TransportError(f"not the answer of a Kubernetes API server: {error}") from error
 
 
-def garbled(error: msgspec.DecodeError) -> TransportError:
-    return TransportError(f"the answer is not that of a Kubernetes API server: {error}")
+def _identity(data: bytes | msgspec.Raw) -> _Identity:
+    return decode_answer(_Identified, data).metadata
+
+
+def _decode(shape: type[_T], data: bytes | msgspec.Raw) -> _T:
+    try:
+        return msgspec.json.decode(data, type=shape)
+    except RecursionError:
+        # The server stores JSON ten times as deep as Python can read, or even skip over.
+        return msgspec.json.decode(_without_depths(bytes(data)), type=shape)
+
+
+def _without_depths(data: bytes) -> bytes:
+    """Return JSON in which all that lies deeper than MAX_DEPTH is null."""
+    kept: list[bytes] = []
+    depth = position = 0
+    for token in _STRING_OR_BRACKET.finditer(data):
+        if token[0] in (b"[", b"{"):
+            depth += 1
+            if depth == MAX_DEPTH:
+                kept += (data[position : token.start()], b"null")
+        elif token[0] in (b"]", b"}"):
+            if depth == MAX_DEPTH:
+                position = token.end()
+            depth -= 1
+    return b"".join([*kept, data[position:]])

@@ -1,9 +1,7 @@
 """Which APIs a cluster serves, and under which names."""
 
-import msgspec
-
 from nodesmith.kube.client import Client
-from nodesmith.kube.decoding import garbled
+from nodesmith.kube.decoding import decode_answer
 from nodesmith.kube.errors import NotFoundError
 from nodesmith.kube.meta import Model, Resource
 from nodesmith.kube.scope import path_segment
@@ -44,11 +42,9 @@ class Discovery:
         steps = [path_segment(step) for step in api_version.split("/", 1)]
         path = "/".join(["/apis" if len(steps) > 1 else "/api", *steps])
         try:
-            entries = msgspec.json.decode(await self._client.request("GET", path), type=_Entries)
+            entries = decode_answer(_Entries, await self._client.request("GET", path))
         except NotFoundError:
             return []
-        except msgspec.DecodeError as error:
-            raise garbled(error) from error
         return [
             Resource(api_version, entry.kind, entry.name, entry.namespaced)
             for entry in entries.resources or ()

@@ -39,10 +39,14 @@ class Informer(Generic[ObjectT]):
         while not self.mirror.synced:
             await self._listed.wait()
 
-    async def until_served(self, served: bool = True) -> None:
-        """Wait until the cluster is known to have this API, or known not to."""
-        while not (self.mirror.synced and self.mirror.served == served):
-            await self._listed.wait()
+    async def follow_api(self, react: Callable[[], None]) -> None:
+        """Call `react` once synced, and again whenever the cluster gains or loses this API."""
+        await self.synced()
+        while True:
+            served = self.mirror.served
+            react()
+            while self.mirror.served == served:
+                await self._listed.wait()
 
     async def run(self, watcher: Watcher[ObjectT]) -> None:
         try:

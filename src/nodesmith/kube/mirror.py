@@ -1,6 +1,6 @@
 """A local copy of some objects, kept true by watch events. No I/O."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Generic
 
@@ -22,9 +22,15 @@ class Change(Generic[ObjectT]):
 
     @property
     def latest(self) -> ObjectT:
-        latest = self.new or self.old
-        assert latest is not None
-        return latest
+        return self.versions[-1]
+
+    @property
+    def versions(self) -> list[ObjectT]:
+        return [version for version in (self.old, self.new) if version is not None]
+
+    def alters(self, aspect: Callable[[ObjectT], object]) -> bool:
+        """Whether the object came or went, or differs in what `aspect` picks from it."""
+        return self.old is None or self.new is None or aspect(self.old) != aspect(self.new)
 
 
 class Mirror(Generic[ObjectT]):

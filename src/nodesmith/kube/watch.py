@@ -17,7 +17,7 @@ import msgspec
 
 from nodesmith.kube.backoff import Backoff, jittered
 from nodesmith.kube.client import PAGE_SIZE, Client
-from nodesmith.kube.decoding import Unreadable, decode_object, garbled, resource_version_of
+from nodesmith.kube.decoding import Unreadable, decode_answer, decode_object, resource_version_of
 from nodesmith.kube.discovery import Discovery
 from nodesmith.kube.errors import ExpiredError, KubeError, NotFoundError, api_error
 from nodesmith.kube.meta import Model, ObjectT
@@ -83,9 +83,6 @@ class _Envelope(Model):
     object: msgspec.Raw
 
 
-_decode_envelope = msgspec.json.Decoder(_Envelope).decode
-
-
 class Watcher(Generic[ObjectT]):
     """Follows one scope of one kind."""
 
@@ -148,10 +145,7 @@ class Watcher(Generic[ObjectT]):
         await asyncio.sleep(jittered(self._options.retry.first))
 
     def _advance(self, line: bytes) -> Changed[ObjectT] | None:
-        try:
-            envelope = _decode_envelope(line)
-        except msgspec.DecodeError as error:
-            raise garbled(error) from error
+        envelope = decode_answer(_Envelope, line)
         if envelope.type == "ERROR":
             raise api_error(bytes(envelope.object))
         self._failures = 0

@@ -1,6 +1,7 @@
 """Typed settings from one YAML file, reloaded while the process runs."""
 
 import asyncio
+import re
 from collections.abc import Callable
 from datetime import timedelta
 from pathlib import Path
@@ -12,6 +13,7 @@ from nodesmith.errors import InputError
 from nodesmith.kube.duration import parse_duration
 from nodesmith.kube.manifests import parse_document
 from nodesmith.kube.meta import Model
+from nodesmith.kube.tasks import forever
 from nodesmith.runtime import metrics
 from nodesmith.runtime.live import Live
 
@@ -19,6 +21,7 @@ log = structlog.get_logger()
 
 POLL_INTERVAL = 1.0
 MAX_BYTES = 1 << 20
+_NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 
 
 class Section(Model, forbid_unknown_fields=True):
@@ -30,6 +33,14 @@ class Duration(timedelta):
 
 
 SettingsT = TypeVar("SettingsT", bound=Section)
+
+
+def check_namespace(name: str) -> None:
+    """For a section's `__post_init__`, where a ValueError gets the file and line added."""
+    if not _NAMESPACE.fullmatch(name):
+        raise ValueError(
+            f"{name!r} is not a namespace: use up to 63 lower-case letters, digits and dashes"
+        )
 
 
 def _decode_duration(kind: type, value: Any) -> Duration:
@@ -56,12 +67,14 @@ class SettingsFile(Generic[SettingsT]):
         self._path = path
         self._complete = complete
         self._handled = self._last_read = self._read()
-        self.live = Live(complete(self._parse(self._handled) or kind()))
+        self.live = Live(self._completed(self._parse(self._handled) or kind()))
         metrics.SETTINGS_VALID.set(1)
 
     async def watch(self) -> None:
+        if self._path is None:
+            await forever()
         # Polling the content sees every way of saving, a ConfigMap's swapped symlink included.
-        while self._path:
+        while True:
             await asyncio.sleep(POLL_INTERVAL)
             self.poll()
 
@@ -76,13 +89,19 @@ class SettingsFile(Generic[SettingsT]):
             settings = self._parse(content)
             if settings is None:
                 raise InputError(f"{self._path} is empty; write `{{}}` to ask for the defaults")
-            self.live.set(self._complete(settings))
+            self.live.set(self._completed(settings))
         except InputError as error:
             log.error("settings refused, the last good ones stay", error=str(error))
             metrics.SETTINGS_VALID.set(0)
         else:
             log.info("settings reloaded", file=str(self._path))
             metrics.SETTINGS_VALID.set(1)
+
+    def _completed(self, settings: SettingsT) -> SettingsT:
+        try:
+            return self._complete(settings)
+        except ValueError as error:  # A section refused the value of a flag or variable.
+            raise InputError(str(error)) from error
 
     def _read(self) -> bytes | str:
         """Return the file's content, or the reason why there is none."""

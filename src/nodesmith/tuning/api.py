@@ -19,12 +19,15 @@ DEFERRED_ANNOTATION = "tuned.openshift.io/deferred"
 BOOTCMDLINE_ANNOTATION = "tuned.openshift.io/bootcmdline"
 BOOTCMDLINE_DEPS_ANNOTATION = "tuned.openshift.io/bootcmdline-deps"
 SELECTED_BY_ANNOTATION = "nodesmith.dev/selected-by"
+TIED_ANNOTATION = "nodesmith.dev/tied-tuneds"
 
 # Condition types.
 VALID = "Valid"
 TIED = "PriorityTie"
 APPLIED = "Applied"
 DEGRADED = "Degraded"
+AVAILABLE = "Available"
+PROGRESSING = "Progressing"
 
 _Debug = Annotated[bool, Meta(description="Run TuneD with `--debug`.")]
 _Verbosity = Annotated[
@@ -112,7 +115,8 @@ class TunedStatus(Model):
     """What the operator makes of the Tuned."""
 
     conditions: Annotated[
-        tuple[Condition, ...], Meta(description="Whether it is valid, and any ties.")
+        tuple[Condition, ...],
+        Meta(description="Whether it is valid, any ties, and on `default` the health of tuning."),
     ] = ()
 
 

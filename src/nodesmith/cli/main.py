@@ -1,0 +1,44 @@
+"""The `nodesmith` command. Each subcommand imports what it needs only when it runs."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from nodesmith import __version__
+from nodesmith.cli import agent, install, operator
+from nodesmith.errors import NodesmithError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    # Its tracebacks can show local variables, which may hold secrets.
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(install.install)
+app.command()(operator.operator)
+app.add_typer(agent.app, name="agent")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"nodesmith {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """One Kubernetes operator for a node's whole life."""
+
+
+def main() -> None:
+    """Exit with 0 on success, 1 on failure and 2 on wrong usage."""
+    try:
+        app(prog_name="nodesmith")
+    except NodesmithError as error:
+        typer.echo(f"error: {error}", err=True)
+        sys.exit(1)

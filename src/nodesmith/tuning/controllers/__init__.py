@@ -1,0 +1,1 @@
+"""Tuning's reconcilers, one for each kind that the operator writes."""

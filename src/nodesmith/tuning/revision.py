@@ -1,0 +1,131 @@
+"""All Tuneds at one moment, worked out once so that deciding for a node is cheap.
+
+A revision is a plain argument of the decisions: pass an earlier one to keep a node on it.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from nodesmith.kube.meta import ObjectMeta
+from nodesmith.kube.view import View
+from nodesmith.tuning.api import DEFAULT_TUNED, RENDERED_TUNED, Recommend, Tuned, TunedProfile
+from nodesmith.tuning.defaults import default_spec, management_of
+from nodesmith.tuning.includes import include_closure
+from nodesmith.tuning.language import (
+    ProfileSyntaxError,
+    is_valid_name,
+    parse_profile,
+    profile_names,
+)
+from nodesmith.tuning.matching import LabelTest, read_tests, walk
+from nodesmith.tuning.pools import ROLE_LABEL
+from nodesmith.tuning.settings import TuningSettings
+
+_NAME_RULE = "use letters, digits, '_', '.' and '-'"
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    tuned: Tuned
+    position: int
+    recommend: Recommend
+    # None where the rule selects by pool alone.
+    tests: tuple[LabelTest, ...] | None
+    # What is wrong with the name of the profile that it gives.
+    defect: str
+
+    @property
+    def pod_labels(self) -> set[str]:
+        """The keys of the pod labels that the rule tests, at any depth."""
+        return {test.label for test in walk(self.tests or ()) if test.of_pods and test.label}
+
+    def __str__(self) -> str:
+        return f"Tuned {self.tuned.name}, recommend[{self.position}]"
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """One Tuned's definition of a profile."""
+
+    tuned: Tuned
+    profile: TunedProfile
+    defect: str
+
+
+class Revision:
+    def __init__(self, tuneds: Iterable[Tuned]) -> None:
+        self.tuneds = {tuned.name: tuned for tuned in sorted(tuneds, key=lambda tuned: tuned.name)}
+        rules = [rule for tuned in self.tuneds.values() for rule in _rules_of(tuned)]
+        # The sort is stable: at equal priority the Tuned's name decides, then the rule's place.
+        self.rules = tuple(sorted(rules, key=lambda rule: rule.recommend.priority))
+        self.sources: dict[str, list[Source]] = {}
+        for tuned in self.tuneds.values():
+            for source in _sources_of(tuned):
+                self.sources.setdefault(source.profile.name, []).append(source)
+        self.clashes = frozenset(
+            name
+            for name, sources in self.sources.items()
+            if len({source.profile.data for source in sources}) > 1
+        )
+        self.pod_labels = frozenset(label for rule in self.rules for label in rule.pod_labels)
+        pool_labels = [rule.recommend.machine_config_labels or {} for rule in self.rules]
+        self.roles = frozenset(labels[ROLE_LABEL] for labels in pool_labels if ROLE_LABEL in labels)
+        self.management = management_of(self.tuneds[DEFAULT_TUNED].spec)
+        self._texts = {name: sources[-1].profile.data for name, sources in self.sources.items()}
+        self._closures: dict[tuple[str, str], tuple[str, ...]] = {}
+
+    def closure(self, recommended: str, provider: str) -> tuple[str, ...]:
+        """Return, sorted, the names of the Tuneds' profiles that loading `recommended` may read."""
+        if (recommended, provider) not in self._closures:
+            names = include_closure(recommended, self._texts, provider)
+            self._closures[recommended, provider] = tuple(sorted(names))
+        return self._closures[recommended, provider]
+
+    def profiles(self, names: Iterable[str]) -> tuple[TunedProfile, ...]:
+        """Return these profiles. Where a name clashes, the last definition stands for it."""
+        return tuple(self.sources[name][-1].profile for name in names)
+
+
+def revision_of(view: View, settings: TuningSettings) -> Revision:
+    """Return the revision that the cluster's Tuneds make up.
+
+    `default` counts as what the operator is about to make it, so that editing or deleting it
+    never retunes a node in the meantime.
+    """
+    tuneds = {tuned.name: tuned for tuned in view.list(Tuned, settings.namespace)}
+    tuneds.pop(RENDERED_TUNED, None)
+    default = tuneds.get(DEFAULT_TUNED)
+    tuneds[DEFAULT_TUNED] = replace(
+        default or Tuned(metadata=ObjectMeta(name=DEFAULT_TUNED, namespace=settings.namespace)),
+        spec=default_spec(default, stock=settings.stock),
+    )
+    return Revision(tuneds.values())
+
+
+def _rules_of(tuned: Tuned) -> Iterator[Rule]:
+    for position, recommend in enumerate(tuned.spec.recommend):
+        path = f"spec.recommend[{position}]"
+        by_pool_alone = recommend.match is None and recommend.machine_config_labels is not None
+        tests = None if by_pool_alone else read_tests(recommend.match or (), f"{path}.match")
+        names = profile_names(recommend.profile)
+        defect = ""
+        if not (names and all(map(is_valid_name, names))):
+            defect = f"{path}.profile {recommend.profile!r} is not a profile's name: {_NAME_RULE}."
+        yield Rule(tuned, position, recommend, tests, defect)
+
+
+def _sources_of(tuned: Tuned) -> Iterator[Source]:
+    for position, profile in enumerate(tuned.spec.profile):
+        yield Source(tuned, profile, _find_defect(profile, f"spec.profile[{position}]"))
+
+
+def _find_defect(profile: TunedProfile, path: str) -> str:
+    if not is_valid_name(profile.name):
+        return f"{path}.name {profile.name!r} is not a profile's name: {_NAME_RULE}."
+    try:
+        parse_profile(profile.data)
+    except ProfileSyntaxError as error:
+        return f"{path}.data of profile {profile.name!r}, {error}."
+    return ""
