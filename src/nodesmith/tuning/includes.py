@@ -24,7 +24,8 @@ PROVIDER_FILES = ("/var/lib/ocp-tuned/provider", "/var/lib/tuned/provider")
 _ANY = "\0"  # In a name: text that only the node knows.
 _TOKEN = re.compile(r"(\$\{|\}|\\:|:)")
 _SEPARATOR = re.compile("[,;]")
-_WORK_PER_CHARACTER = 200
+_MAX_EXPANDED_CHARACTERS = 1_000_000
+_MAX_INCLUDES = 1000
 _MAX_COMPARISONS = 100_000
 
 # All that a piece of text may expand to.
@@ -113,24 +114,28 @@ def _included(text: str, provider: str) -> tuple[str, ...]:
     """Return the names and patterns that a profile may include, each as often as it may."""
     try:
         include = parse_profile(text)[MAIN_SECTION].options["include"].value
+        values = _Expansion(include, provider).values()
     except (ProfileSyntaxError, KeyError):
         return ()
+    except _TooCostlyError:
+        return (_ANY,)
     mentions: dict[str, int] = {}
-    for value in _Expansion(include, provider).values():
+    for value in values:
         names = (item.strip().removeprefix("-") for item in _SEPARATOR.split(value))
         # TuneD ignores all of a name up to its last slash.
         for name, count in Counter(name.rpartition("/")[2] for name in names).items():
             mentions[name] = max(count, mentions.get(name, 0))
-    return tuple(Counter(mentions).elements())
+    included = tuple(Counter(mentions).elements())
+    return included if len(included) <= _MAX_INCLUDES else (_ANY,)
 
 
 class _Expansion:
-    """Expands `${...}` innermost first into all its possible values, in linear time."""
+    """Expands `${...}` innermost first into all its possible values, with bounded work."""
 
     def __init__(self, text: str, provider: str) -> None:
         self._text = text
         self._provider = provider
-        self._work_left = _WORK_PER_CHARACTER * (len(text) + len(provider))
+        self._work_left = _MAX_EXPANDED_CHARACTERS
         # The arguments so far of each open `${`, above the text outside them all.
         self._open: list[list[_Values]] = [[_EMPTY]]
 
