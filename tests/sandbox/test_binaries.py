@@ -40,7 +40,7 @@ def test_an_interrupted_fetch_is_never_taken_for_a_whole_one(installs):
     assert installs == []
 
 
-def test_a_program_that_was_deleted_is_fetched_again(installs):
+async def test_a_deleted_program_is_fetched_again_even_inside_an_event_loop(installs):
     installs += [None, None]
     ensure_binaries().etcd.unlink()
     assert ensure_binaries().etcd.exists()

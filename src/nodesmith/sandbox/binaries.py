@@ -6,9 +6,11 @@ import os
 import platform
 import shutil
 import sys
+from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import astuple, dataclass
 from pathlib import Path
+from typing import Any
 
 from nodesmith.sandbox.errors import SandboxError
 
@@ -80,11 +82,21 @@ def _fetch_once(prefix: Path) -> None:
         # complete. Whatever lacks the mark was interrupted.
         shutil.rmtree(prefix, ignore_errors=True)
         downloads = prefix.parent / "downloads"
-        # A thread of its own, because our caller may be inside an event loop.
-        with ThreadPoolExecutor(1) as thread:
-            thread.submit(asyncio.run, _install(prefix, downloads)).result()
+        _run(_install(prefix, downloads))
         (prefix / ".complete").touch()
         shutil.rmtree(downloads, ignore_errors=True)
+
+
+def _run(job: Coroutine[Any, Any, None]) -> None:
+    """Run `job` in this thread, where Ctrl-C stops it at once, unless a loop already has it."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(asyncio.run, job).result()
+    return asyncio.run(job)
 
 
 async def _install(prefix: Path, downloads: Path) -> None:
