@@ -75,11 +75,10 @@ def check_host_root(args: Sequence[str], root: Path, node: Path) -> None:
     given = []
     for before, word, after in zip(["", *args], args, [*args[1:], "/"], strict=False):
         flag, equals, value = word.partition("=")
-        # After a flag that lacks its value, this one would be read as that value.
-        if flag == _HOST_ROOT and not re.fullmatch(r"-[^=]*", before):
-            given.append(value if equals else after)
-        elif flag == _HOST_ROOT:
-            given.append("/")
+        if flag == _HOST_ROOT:
+            # A flag that lacks its value would take this one for it, which leaves the default.
+            is_swallowed = before.startswith("-") and "=" not in before
+            given.append("/" if is_swallowed else value if equals else after)
     if not given or not all(is_inside(root / value, node) for value in given):
         raise ContainerError(
             f"refused: this agent could change the real machine. Give it {_HOST_ROOT}, "
