@@ -2,11 +2,12 @@
 
 import asyncio
 import inspect
+import os
 import time
 
 from nodesmith.kube.errors import NotFoundError, TransportError
 
-PATIENCE = 60.0
+PATIENCE = float(os.environ.get("NODESMITH_TEST_PATIENCE", "60"))
 _NOT_YET = (AssertionError, FileNotFoundError, NotFoundError, TransportError)
 
 

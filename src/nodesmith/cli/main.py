@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from nodesmith import __version__
-from nodesmith.cli import agent, install, operator
+from nodesmith.cli import agent, demo, install, operator, sandbox
 from nodesmith.errors import NodesmithError
 
 app = typer.Typer(
@@ -15,9 +15,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command()(demo.demo)
 app.command()(install.install)
 app.command()(operator.operator)
 app.add_typer(agent.app, name="agent")
+app.add_typer(sandbox.app, name="sandbox")
 
 
 def _print_version(asked: bool) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 from enum import StrEnum
 
 from nodesmith.errors import NodesmithError
@@ -10,6 +11,7 @@ from nodesmith.kube.client import Client
 from nodesmith.kube.core import CustomResourceDefinition
 from nodesmith.kube.crd import Definition
 from nodesmith.kube.discovery import Discovery
+from nodesmith.kube.errors import NotFoundError
 from nodesmith.kube.meta import Json
 
 MANAGED_BY = "app.kubernetes.io/managed-by"
@@ -64,7 +66,11 @@ async def _wait_until_served(client: Client, definition: Definition) -> None:
     resource, discovery = definition.kind.resource, Discovery(client)
     try:
         async with asyncio.timeout(READY_TIMEOUT):
-            while not await discovery.serves(resource):  # noqa: ASYNC110
+            while True:
+                # For a moment, a new API is listed but not yet described.
+                with suppress(NotFoundError):
+                    if await discovery.serves(resource):
+                        return
                 await asyncio.sleep(0.05)
     except TimeoutError:
         raise NodesmithError(

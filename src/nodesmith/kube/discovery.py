@@ -17,10 +17,26 @@ class _Entries(Model):
     resources: tuple[_Entry, ...] | None = None
 
 
+class _Version(Model):
+    group_version: str
+
+
+class _Group(Model):
+    versions: tuple[_Version, ...]
+
+
+class _Groups(Model):
+    groups: tuple[_Group, ...]
+
+
+class _CoreVersions(Model):
+    versions: tuple[str, ...]
+
+
 class Discovery:
     """Asks about one API version at a time, so a broken aggregated API hides no other.
 
-    A failed request raises; only the server's own "no" is reported as absence.
+    A failed request raises; absence is reported only when a list from the server shows it.
     """
 
     def __init__(self, client: Client) -> None:
@@ -40,13 +56,24 @@ class Discovery:
 
     async def _resources(self, api_version: str) -> list[Resource]:
         steps = [path_segment(step) for step in api_version.split("/", 1)]
-        path = "/".join(["/apis" if len(steps) > 1 else "/api", *steps])
+        root = "/apis" if len(steps) > 1 else "/api"
+        path = "/".join([root, *steps])
         try:
             entries = decode_answer(_Entries, await self._client.request("GET", path))
         except NotFoundError:
+            # A load balancer with no server behind it may answer 404 too.
+            if api_version in await self._versions(root):
+                raise
             return []
         return [
             Resource(api_version, entry.kind, entry.name, entry.namespaced)
             for entry in entries.resources or ()
             if "/" not in entry.name
         ]
+
+    async def _versions(self, root: str) -> tuple[str, ...]:
+        answer = await self._client.request("GET", root)
+        if root == "/api":
+            return decode_answer(_CoreVersions, answer).versions
+        groups = decode_answer(_Groups, answer).groups
+        return tuple(version.group_version for group in groups for version in group.versions)

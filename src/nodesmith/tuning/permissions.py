@@ -1,6 +1,6 @@
 """What tuning's node agents may do in the API."""
 
-from nodesmith.kube.core import Event, Node
+from nodesmith.kube.core import Node
 from nodesmith.runtime.permissions import READ, Permission
 from nodesmith.tuning.api import Profile
 
@@ -8,7 +8,6 @@ AGENT = (
     Permission(Profile.resource, READ),
     Permission(Profile.resource, ("patch",), subresource="status"),
     Permission(Node.resource, (*READ, "patch")),
-    Permission(Event.resource, ("create", "patch")),
 )
 
 # The agents' pods are privileged, so their namespace must admit that.

@@ -14,6 +14,7 @@ from nodesmith.tuning.api import DEFAULT_TUNED, RENDERED_TUNED, Recommend, Tuned
 from nodesmith.tuning.defaults import default_spec, management_of
 from nodesmith.tuning.includes import include_closure
 from nodesmith.tuning.language import (
+    NAME_RULE,
     ProfileSyntaxError,
     is_valid_name,
     parse_profile,
@@ -22,8 +23,6 @@ from nodesmith.tuning.language import (
 from nodesmith.tuning.matching import LabelTest, read_tests, walk
 from nodesmith.tuning.pools import ROLE_LABEL
 from nodesmith.tuning.settings import TuningSettings
-
-_NAME_RULE = "use letters, digits, '_', '.' and '-'"
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,7 +111,7 @@ def _rules_of(tuned: Tuned) -> Iterator[Rule]:
         names = profile_names(recommend.profile)
         defect = ""
         if not (names and all(map(is_valid_name, names))):
-            defect = f"{path}.profile {recommend.profile!r} is not a profile's name: {_NAME_RULE}."
+            defect = f"{path}.profile {recommend.profile!r} is not a profile's name: {NAME_RULE}."
         yield Rule(tuned, position, recommend, tests, defect)
 
 
@@ -123,7 +122,7 @@ def _sources_of(tuned: Tuned) -> Iterator[Source]:
 
 def _find_defect(profile: TunedProfile, path: str) -> str:
     if not is_valid_name(profile.name):
-        return f"{path}.name {profile.name!r} is not a profile's name: {_NAME_RULE}."
+        return f"{path}.name {profile.name!r} is not a profile's name: {NAME_RULE}."
     try:
         parse_profile(profile.data)
     except ProfileSyntaxError as error:

@@ -6,19 +6,20 @@ from datetime import timedelta
 
 import msgspec
 
-from nodesmith.kube.core import DaemonSet
+from nodesmith.kube.core import DaemonSet, Node
 from nodesmith.kube.meta import Json, Key, controller_reference, to_json
 from nodesmith.kube.patch import contains
 from nodesmith.runtime.context import Context
 from nodesmith.runtime.ownership import adoption_patch
-from nodesmith.tuning.api import Profile, Tuned
+from nodesmith.tuning.api import BOOTCMDLINE_DEPS_ANNOTATION, Profile, Tuned
 from nodesmith.tuning.controllers.policy import Policy
 from nodesmith.tuning.daemonset import DAEMONSET_NAME, agent_daemonset
 from nodesmith.tuning.defaults import Management
 
 # Comparing with the live spec finds what is missing or edited; this finds what we no longer want.
 SPEC_HASH_ANNOTATION = "nodesmith.dev/spec-hash"
-REMOVAL_PATIENCE = 60.0
+REMOVAL_PATIENCE = 120.0
+REMOVAL_POLL = timedelta(seconds=2)
 
 
 class DaemonSetReconciler:
@@ -54,10 +55,16 @@ class DaemonSetReconciler:
             await writer.patch(current, patch)
 
     async def _remove(self, current: DaemonSet) -> timedelta | None:
-        # An agent undoes its tuning when its Profile goes, so the Profiles get a head start.
+        # Only its agent can undo a node's tuning, but a node that is down must not hold us up.
         self._removal_deadline = self._removal_deadline or time.monotonic() + REMOVAL_PATIENCE
-        has_profiles = bool(self._context.cache.list(Profile, self.key.namespace))
-        if has_profiles and time.monotonic() < self._removal_deadline:
-            return timedelta(seconds=1)
+        if time.monotonic() < self._removal_deadline and await self._is_any_node_tuned():
+            return REMOVAL_POLL
         await self._context.writer.delete(current)
         return None
+
+    async def _is_any_node_tuned(self) -> bool:
+        if self._context.cache.list(Profile, self.key.namespace):
+            return True
+        # Nodes are not watched any more. An agent removes this annotation last of all.
+        nodes = await self._context.client.list(Node)
+        return any(BOOTCMDLINE_DEPS_ANNOTATION in node.metadata.annotations for node in nodes)

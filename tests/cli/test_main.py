@@ -1,0 +1,64 @@
+"""The command as a user runs it."""
+
+import os
+import subprocess
+
+import pytest
+
+from nodesmith import __version__
+from nodesmith.sandbox.node.launcher import NODESMITH
+from tests.support.processes import working_in
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run(*args, **environment):
+        env = {"HOME": str(tmp_path), **environment}
+        return subprocess.run(
+            [*NODESMITH, *args], capture_output=True, text=True, env=env, cwd=tmp_path, check=False
+        )
+
+    return run
+
+
+def test_version(run):
+    assert run("--version").stdout == f"nodesmith {__version__}\n"
+
+
+@pytest.mark.parametrize(
+    ("args", "code", "complaint"),
+    [
+        (["operator", "--only=tunning"], 2, "no area 'tunning'"),
+        (["operator", "--health-port=70000"], 2, "70000"),
+        (["operator", "--config=absent.yaml"], 1, "absent.yaml: cannot read"),
+        (["operator", "--tuning-namespace=A"], 1, "'A' is not a namespace"),
+        (["install", "--crds-only", "--kubeconfig=absent"], 1, "absent"),
+        (["install", "--crds-only"], 1, "kubeconfig"),
+    ],
+)
+def test_a_mistake_gets_its_cause_and_no_traceback(run, args, code, complaint):
+    result = run(*args)
+    assert (result.returncode, result.stdout) == (code, "")
+    assert complaint in result.stderr
+    assert "Traceback" not in result.stderr
+
+
+def test_crds_are_installed_once_and_equal_what_a_dry_run_prints(run, own_cluster):
+    def outcomes():
+        result = run("install", "--crds-only", KUBECONFIG=str(own_cluster.kubeconfig))
+        return [line.split()[1] for line in result.stdout.splitlines()]
+
+    printed = run("install", "--crds-only", "--dry-run", "--only=tuning").stdout
+    assert set(outcomes()) == {"created"}
+    assert set(outcomes()) == {"unchanged"}
+    assert own_cluster.kubectl("diff", "--server-side", "-f", "-", stdin=printed) == ""
+    assert "lowest number wins" in own_cluster.kubectl("explain", "tuned.spec.recommend.priority")
+
+
+def test_the_demo_shows_each_nodes_profile_and_leaves_nothing_behind(binaries, tmp_path):
+    env = {**os.environ, "TMPDIR": str(tmp_path), "COLUMNS": "200"}
+    output = subprocess.check_output([*NODESMITH, "demo"], text=True, env=env)
+    for shown in ("pool edge", "pod label", "vm.swappiness=1", "left untouched"):
+        assert shown in output
+    assert list(tmp_path.iterdir()) == []
+    assert working_in(tmp_path) == []

@@ -1,0 +1,15 @@
+"""The upstream projects' own manifests, which are not part of this repository."""
+
+from pathlib import Path
+
+import pytest
+
+_ROOT = Path(__file__).resolve().parents[3] / "shared"
+
+
+def samples_of(area):
+    """Return the folder of an area's samples, or skip the test where there is none."""
+    folder = _ROOT / area / "samples"
+    if not folder.is_dir():
+        pytest.skip("the upstream samples are not beside this checkout")
+    return folder
