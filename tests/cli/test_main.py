@@ -29,7 +29,7 @@ def test_version(run):
     ("args", "code", "complaint"),
     [
         (["operator", "--only=tunning"], 2, "no area 'tunning'"),
-        (["operator", "--health-port=70000"], 2, "70000"),
+        (["operator", "--health-port=70000"], 2, "--health-port"),
         (["operator", "--config=absent.yaml"], 1, "absent.yaml: cannot read"),
         (["operator", "--tuning-namespace=A"], 1, "'A' is not a namespace"),
         (["install", "--crds-only", "--kubeconfig=absent"], 1, "absent"),
@@ -51,7 +51,9 @@ def test_crds_are_installed_once_and_equal_what_a_dry_run_prints(run, own_cluste
     printed = run("install", "--crds-only", "--dry-run", "--only=tuning").stdout
     assert set(outcomes()) == {"created"}
     assert set(outcomes()) == {"unchanged"}
-    assert own_cluster.kubectl("diff", "--server-side", "-f", "-", stdin=printed) == ""
+    own_cluster.kubectl("apply", "--server-side", "-f", "-", stdin=printed)
+    generations = own_cluster.kubectl("get", "crds", "-o=jsonpath={..metadata.generation}")
+    assert set(generations.split()) == {"1"}
     assert "lowest number wins" in own_cluster.kubectl("explain", "tuned.spec.recommend.priority")
 
 

@@ -19,7 +19,8 @@ log = structlog.get_logger()
 RECORD_FILE = "run/nodesmith/tuning.json"
 
 
-class Record(Model):
+class Record(Model, omit_defaults=False):
+    version: int = 1
     stopped_service: bool = False
     # None during a change, so that an interrupted one is undone rather than resumed.
     in_force: Tuning | None = None
