@@ -154,7 +154,12 @@ class _Bench:
 
     @contextlib.contextmanager
     def _operator(self) -> Iterator[Process]:
-        flags = ["--health-port=0", "--metrics-port=0", f"--tuning-namespace={self._namespace}"]
+        flags = [
+            "--only=tuning",
+            "--health-port=0",
+            "--metrics-port=0",
+            f"--tuning-namespace={self._namespace}",
+        ]
         operator = Process(
             [*NODESMITH, "operator", "--kubeconfig", self._plane.kubeconfig, *flags],
             log=self._plane.logs / "operator.log",

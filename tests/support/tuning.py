@@ -99,7 +99,12 @@ class Rig:
     def operator_process(self, user, *flags):
         """Run the real command, as a user of its own so that its writes can be told apart."""
         kubeconfig = self.plane.kubeconfig_for(user, "system:masters")
-        defaults = ["--health-port=0", "--metrics-port=0", f"--tuning-namespace={self.namespace}"]
+        defaults = [
+            "--only=tuning",
+            "--health-port=0",
+            "--metrics-port=0",
+            f"--tuning-namespace={self.namespace}",
+        ]
         process = Process(
             [*NODESMITH, "operator", "--kubeconfig", kubeconfig, *defaults, *flags],
             log=self.plane.logs / f"{user}.log",

@@ -15,6 +15,9 @@ def operator(
     config: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The settings, reloaded when they change.")
     ] = None,
+    machines_namespace: Annotated[
+        str | None, typer.Option(metavar="NS", help="The namespace whose Machines count.")
+    ] = None,
     tuning_namespace: Annotated[
         str | None, typer.Option(metavar="NS", help="The namespace whose Tuneds count.")
     ] = None,
@@ -42,6 +45,7 @@ def operator(
         leader_elect=leader_elect,
         health_port=health_port,
         metrics_port=metrics_port,
+        machines_namespace=machines_namespace,
         tuning_namespace=tuning_namespace,
     )
     settings = SettingsFile(Settings, config, lambda read: complete(read, flags, os.environ))

@@ -16,11 +16,12 @@ if TYPE_CHECKING:
 class AreaEntry:
     # Also the name of its section in the settings.
     name: str
-    build: Callable[["Settings"], "Area"]
+    # From the settings and the operator's own namespace.
+    build: Callable[["Settings", str], "Area"]
     definitions: Callable[[], Iterable[Definition]]
 
 
-def _tuning(settings: "Settings") -> "Area":
+def _tuning(settings: "Settings", home: str) -> "Area":
     from nodesmith.tuning.area import tuning_area
 
     return tuning_area(settings.tuning)
@@ -32,7 +33,22 @@ def _tuning_definitions() -> Iterable[Definition]:
     return DEFINITIONS
 
 
-AREAS = (AreaEntry("tuning", _tuning, _tuning_definitions),)
+def _machines(settings: "Settings", home: str) -> "Area":
+    from nodesmith.machines.area import machines_area
+
+    return machines_area(settings.machines, home)
+
+
+def _machines_definitions() -> Iterable[Definition]:
+    from nodesmith.machines.api import DEFINITIONS
+
+    return DEFINITIONS
+
+
+AREAS = (
+    AreaEntry("machines", _machines, _machines_definitions),
+    AreaEntry("tuning", _tuning, _tuning_definitions),
+)
 
 
 def select_areas(only: Iterable[str] = ()) -> list[AreaEntry]:

@@ -41,7 +41,7 @@ async def run_operator(
             await race(
                 live.follow(lambda current: current.log, _log_as),
                 settings.watch(),
-                *(_run_area(entry, live, manager) for entry in areas),
+                *(_run_area(entry, live, manager, client.credentials.namespace) for entry in areas),
             )
 
 
@@ -49,12 +49,12 @@ async def _log_as(settings: LogSettings) -> None:
     configure_logging(settings.level, settings.format)
 
 
-async def _run_area(entry: AreaEntry, live: Live[Settings], manager: Manager) -> None:
+async def _run_area(entry: AreaEntry, live: Live[Settings], manager: Manager, home: str) -> None:
     """An area starts afresh when its settings change, which costs a relist but no writes."""
 
     async def run(_: object) -> None:
         election = live.value.leader_election
-        await manager.run(entry.build(live.value), election if election.enabled else None)
+        await manager.run(entry.build(live.value, home), election if election.enabled else None)
 
     await live.follow(lambda current: (getattr(current, entry.name), current.leader_election), run)
 

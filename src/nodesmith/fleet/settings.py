@@ -8,6 +8,7 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from nodesmith import __version__
+from nodesmith.machines.settings import MachinesSettings
 from nodesmith.runtime.lease import LeaseTiming
 from nodesmith.runtime.logs import LogFormat, LogLevel
 from nodesmith.runtime.settings import Section, SettingsT
@@ -56,6 +57,7 @@ class Settings(Section):
     listen_address: str = ""
     health: HealthSettings = HealthSettings()
     metrics: MetricsSettings = MetricsSettings()
+    machines: MachinesSettings = MachinesSettings()
     tuning: TuningSettings = TuningSettings()
 
 
@@ -65,6 +67,7 @@ class Flags(Section):
     leader_elect: bool | None = None
     health_port: int | None = None
     metrics_port: int | None = None
+    machines_namespace: str | None = None
     tuning_namespace: str | None = None
 
 
@@ -77,6 +80,7 @@ def complete(settings: Settings, flags: Flags, environ: Mapping[str, str]) -> Se
         leader_election=_with(settings.leader_election, enabled=flags.leader_elect),
         health=_with(settings.health, port=flags.health_port),
         metrics=_with(settings.metrics, port=flags.metrics_port),
+        machines=_with(settings.machines, namespace=flags.machines_namespace),
         tuning=tuning,
     )
 

@@ -6,7 +6,7 @@ last one ends.
 
 import asyncio
 import contextvars
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Collection, Iterator
 from contextlib import asynccontextmanager
 from typing import Any
 
@@ -60,9 +60,13 @@ class Cache:
 
     def assume(self, written: Object) -> None:
         """Show the server's answer to a write without waiting for the watch to repeat it."""
-        for informer in self._informers.get(type(written), {}).values():
-            if informer.scope.covers(written.metadata.namespace, written.name):
-                informer.notify(informer.mirror.assume(written))
+        for informer in self._covering(written):
+            informer.notify(informer.mirror.assume(written))
+
+    def assume_deleted(self, deleted: Object) -> None:
+        """Show an object as terminating from the moment that the server accepted its deletion."""
+        for informer in self._covering(deleted):
+            informer.notify(informer.mirror.assume_deleted(deleted))
 
     def unsynced(self) -> list[str]:
         """Describe each watch that has yet to deliver its first list."""
@@ -92,6 +96,11 @@ class Cache:
             if informer.mirror.synced:
                 return informer.mirror.served
         raise UnknownStateError(f"{kind.resource} are not in the cache")
+
+    def _covering(self, subject: Object) -> Iterator[Informer[Any]]:
+        for informer in self._informers.get(type(subject), {}).values():
+            if informer.scope.covers(subject.metadata.namespace, subject.name):
+                yield informer
 
     def _start(self, kind: type[ObjectT], scope: Scope) -> Informer[ObjectT]:
         informer = Informer(kind, scope, self._interner)

@@ -36,7 +36,7 @@ class Client:
         self._transport = Transport(credentials, user_agent)
         self._slots = asyncio.Semaphore(MAX_IN_FLIGHT)
         self._timeout = REQUEST_TIMEOUT
-        self._write_guard: Callable[[], None] = _allow
+        self.write_guard: Callable[[], None] = _allow
 
     async def __aenter__(self) -> Self:
         return self
@@ -54,7 +54,7 @@ class Client:
         lane = copy.copy(self)
         lane._slots = asyncio.Semaphore(MAX_IN_FLIGHT)
         lane._timeout = timeout
-        lane._write_guard = write_guard
+        lane.write_guard = write_guard
         return lane
 
     async def request(
@@ -71,7 +71,7 @@ class Client:
         payload = None if body is None else msgspec.json.encode(body)
         label = str(resource) if resource else "other"
         request = Request(method, path, params or {}, payload, content_type, label)
-        guard = _allow if method == "GET" else self._write_guard
+        guard = _allow if method == "GET" else self.write_guard
         async with self._slots:
             return await self._transport.send(request, self._timeout, guard)
 

@@ -3,6 +3,8 @@
 Every field here is paid for once per cached object, and there may be 150,000 pods.
 """
 
+from collections.abc import Mapping
+from datetime import datetime
 from typing import ClassVar
 
 import msgspec
@@ -23,13 +25,47 @@ class ConfigMap(Object):
     data: Labels = {}
 
 
+class Secret(Object):
+    resource: ClassVar = Resource("v1", "Secret", "secrets", namespaced=True)
+    data: Mapping[str, bytes] = {}
+
+    def __repr__(self) -> str:
+        return f"Secret({self.key})"
+
+
+class Taint(Model):
+    key: str
+    effect: str
+    value: str = ""
+    time_added: datetime | None = None
+
+
 class NodeSpec(Model):
     provider_id: str = msgspec.field(default="", name="providerID")
+    unschedulable: bool = False
+    taints: tuple[Taint, ...] = ()
+
+
+class NodeAddress(Model):
+    type: str
+    address: str
+
+
+class AttachedVolume(Model):
+    name: str
+
+
+class NodeStatus(Model):
+    conditions: tuple[Condition, ...] = ()
+    capacity: Labels = {}
+    addresses: tuple[NodeAddress, ...] = ()
+    volumes_attached: tuple[AttachedVolume, ...] = ()
 
 
 class Node(Object):
     resource: ClassVar = Resource("v1", "Node", "nodes", namespaced=False)
     spec: NodeSpec = NodeSpec()
+    status: NodeStatus = NodeStatus()
 
 
 class PodSpec(Model):

@@ -10,6 +10,11 @@ from msgspec import inspect as types
 
 from nodesmith.kube.meta import Json, Object
 
+# Annotates a Struct whose objects may hold more fields than nodesmith reads.
+OPEN_ENDED = msgspec.Meta(extra_json_schema={"x-kubernetes-preserve-unknown-fields": True})
+
+_SCALE = {"specReplicasPath": ".spec.replicas", "statusReplicasPath": ".status.replicas"}
+
 
 @dataclass(frozen=True, slots=True)
 class Column:
@@ -18,6 +23,8 @@ class Column:
     name: str
     json_path: str
     type: str = "string"
+    # Shown only with `-o wide`.
+    wide: bool = False
 
     @classmethod
     def condition(cls, name: str) -> Self:
@@ -34,6 +41,9 @@ class Definition:
 
     kind: type[Object]
     columns: tuple[Column, ...] = ()
+    short_names: tuple[str, ...] = ()
+    # For `kubectl scale` and autoscalers. The kind must have `replicas` in its spec and status.
+    scalable: bool = False
 
     def schema(self) -> Json:
         """Return the kind's structural OpenAPI schema."""
@@ -56,9 +66,13 @@ class Definition:
             "served": True,
             "storage": True,
             "schema": {"openAPIV3Schema": schema},
-            "subresources": {"status": {}} if "status" in schema["properties"] else {},
+            "subresources": _given(
+                status={} if "status" in schema["properties"] else None,
+                scale=_SCALE if self.scalable else None,
+            ),
             "additionalPrinterColumns": [
                 {"name": column.name, "type": column.type, "jsonPath": column.json_path}
+                | ({"priority": 1} if column.wide else {})
                 for column in self.columns
             ],
         }
@@ -74,6 +88,7 @@ class Definition:
                     "listKind": f"{resource.kind}List",
                     "plural": resource.plural,
                     "singular": resource.kind.lower(),
+                    **_given(shortNames=list(self.short_names) or None),
                 },
                 "versions": [version],
             },
@@ -120,6 +135,8 @@ def _scalar_schema(info: types.Type) -> Json:
 def _union_schema(info: types.UnionType) -> Json:
     # None stands for an absent field: the API server drops a null that is not `nullable`.
     members = [member for member in info.types if not isinstance(member, types.NoneType)]
+    if {type(member) for member in members} == {types.IntType, types.StrType}:
+        return {"x-kubernetes-int-or-string": True}
     if len(members) != 1:
         raise TypeError(f"{info} has no structural schema")
     return _schema(members[0])

@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Generic
 
+from msgspec.structs import replace
+
 from nodesmith.kube.decoding import Unreadable
 from nodesmith.kube.interning import Interner
-from nodesmith.kube.meta import Key, ObjectT
+from nodesmith.kube.meta import Key, ObjectT, now
 from nodesmith.kube.store import Store
 from nodesmith.kube.watch import Changed, Event, Listed, ListEnded, ListStarted, NotServed
 
@@ -51,6 +53,8 @@ class Mirror(Generic[ObjectT]):
         # Our own writes that the watch has yet to report, by the version that they made.
         self._ahead: dict[Key, int] = {}
         self._ahead_of_list: set[Key] = set()
+        # The UIDs of objects that we have deleted, until the watch reports that they are gone.
+        self._doomed: dict[Key, str] = {}
 
     def apply(self, event: Event[ObjectT]) -> list[Change[ObjectT]]:
         match event:
@@ -62,6 +66,7 @@ class Mirror(Generic[ObjectT]):
             case ListStarted():
                 self._listing = {}
                 self._ahead_of_list = set(self._ahead)
+                self._doomed = {}
             case Listed(items):
                 self._listing.update((item.key, self._reuse(item)) for item in items)
             case ListEnded(resource_version):
@@ -81,6 +86,20 @@ class Mirror(Generic[ObjectT]):
         self._ahead[written.key] = version
         self._ahead_of_list.discard(written.key)
         return list(self._put(written))
+
+    def assume_deleted(self, deleted: ObjectT) -> list[Change[ObjectT]]:
+        """Show an object that we have deleted as terminating, so that it is not counted again."""
+        stored = self.store.get(deleted.key)
+        if stored is None or stored.metadata.uid != deleted.metadata.uid:
+            return []
+        self._doomed[deleted.key] = deleted.metadata.uid
+        terminating = self._with_our_deletion(stored)
+        return [] if terminating is stored else [Change(self.store.put(terminating), terminating)]
+
+    def _with_our_deletion(self, item: ObjectT) -> ObjectT:
+        if item.metadata.deletion_timestamp or self._doomed.get(item.key) != item.metadata.uid:
+            return item
+        return replace(item, metadata=replace(item.metadata, deletion_timestamp=now()))
 
     def _is_stale(self, key: Key) -> bool:
         if self._ahead.get(key, 0) > self._version:
@@ -124,10 +143,12 @@ class Mirror(Generic[ObjectT]):
         stored = self.store.get(item.key)
         if stored is None or stored.resource_version != item.resource_version:
             self._interner.compact(item.metadata)
+            item = self._with_our_deletion(item)
             yield Change(self.store.put(item), item, initial=not self.synced)
 
     def _remove(self, key: Key) -> Iterator[Change[ObjectT]]:
         self.unreadable.pop(key, None)
+        self._doomed.pop(key, None)
         if (old := self.store.pop(key)) is not None:
             yield Change(old, None)
 

@@ -9,12 +9,15 @@ READ = ("get", "list", "watch")
 
 @dataclass(frozen=True, slots=True)
 class Permission:
-    """Verbs on a resource: in the area's own namespace, unless `everywhere` or cluster-scoped."""
+    """Verbs on a resource. Unless it says otherwise, that is in the area's own namespace."""
 
     resource: Resource
     verbs: tuple[str, ...]
     subresource: str = ""
     everywhere: bool = False
+    namespace: str = ""
+    # These objects alone. RBAC cannot restrict `create` by name.
+    names: tuple[str, ...] = ()
 
     @property
     def is_cluster_wide(self) -> bool:
@@ -27,4 +30,5 @@ class Permission:
             "apiGroups": [self.resource.group],
             "resources": [f"{plural}/{self.subresource}" if self.subresource else plural],
             "verbs": list(self.verbs),
+            **({"resourceNames": list(self.names)} if self.names else {}),
         }

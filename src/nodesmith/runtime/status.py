@@ -54,8 +54,9 @@ async def _write(
 ) -> None:
     old: Any = getattr(subject, "status")  # noqa: B009
     base: Any = old or blank
+    base = replace(base, **draft.fields)
     merged = conditions.merge(base.conditions, draft.conditions, owns, now())
-    new = replace(base, **draft.fields, conditions=merged)
+    new = replace(base, conditions=merged)
     if new == old:
         return
     patch = {"status": merge_patch(to_json(old) if old else {}, to_json(new))}

@@ -6,6 +6,8 @@ from nodesmith.kube.cache import Cache
 from nodesmith.kube.client import Client
 from nodesmith.kube.errors import NotFoundError
 from nodesmith.kube.meta import Json, Object, ObjectT
+from nodesmith.kube.patch import PatchType
+from nodesmith.runtime.ownership import finalizer_patch
 
 
 class Writer:
@@ -19,7 +21,13 @@ class Writer:
         return created
 
     async def patch(
-        self, current: ObjectT, patch: Json, *, subresource: str = "", if_unchanged: bool = False
+        self,
+        current: ObjectT,
+        patch: Json,
+        *,
+        subresource: str = "",
+        if_unchanged: bool = False,
+        patch_type: PatchType = PatchType.MERGE,
     ) -> ObjectT:
         """Merge-patch `current`, and never a newer object of its name. An empty patch is not sent.
 
@@ -33,7 +41,7 @@ class Writer:
             preconditions["resourceVersion"] = current.resource_version
         guarded = patch | {"metadata": patch.get("metadata", {}) | preconditions}
         patched = await self._client.patch(
-            type(current), current.key, guarded, subresource=subresource
+            type(current), current.key, guarded, subresource=subresource, patch_type=patch_type
         )
         self._cache.assume(patched)
         return patched
@@ -43,3 +51,10 @@ class Writer:
         if current.metadata.deletion_timestamp is None:
             with suppress(NotFoundError):
                 await self._client.delete(type(current), current.key, uid=current.metadata.uid)
+            self._cache.assume_deleted(current)
+
+    async def set_finalizer(self, current: ObjectT, finalizer: str, *, present: bool) -> ObjectT:
+        """Add or remove one finalizer. Removing an object's last may be the end of it."""
+        return await self.patch(
+            current, finalizer_patch(current, finalizer, present=present), if_unchanged=True
+        )

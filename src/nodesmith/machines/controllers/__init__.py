@@ -1,0 +1,1 @@
+"""The reconcilers of machines, one for each kind."""

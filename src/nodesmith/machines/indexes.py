@@ -1,0 +1,17 @@
+"""Ways to find machine objects without scanning them all."""
+
+from nodesmith.kube.meta import Object
+from nodesmith.kube.view import Index
+from nodesmith.machines.api import Machine, MachineClass, MachineSet
+
+
+def controller_uid(subject: Object) -> str:
+    """Return the UID of the object's controller, or "" for an orphan."""
+    return next((owner.uid for owner in subject.metadata.owner_references if owner.controller), "")
+
+
+MACHINES_BY_OWNER = Index(Machine, lambda machine: (controller_uid(machine),))
+MACHINES_BY_NODE = Index(Machine, lambda machine: (machine.node_name,))
+MACHINES_BY_CLASS = Index(Machine, lambda machine: (machine.spec.machine_class.name,))
+SETS_BY_OWNER = Index(MachineSet, lambda machine_set: (controller_uid(machine_set),))
+CLASSES_BY_SECRET = Index(MachineClass, lambda found: map(str, found.secret_keys))
