@@ -3,7 +3,7 @@ import structlog
 from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("tests.support")
-pytest_plugins = ["tests.support.fixtures"]
+pytest_plugins = ["tests.support.fixtures", "tests.support.moto"]
 
 settings.register_profile(
     "seeded",
