@@ -16,6 +16,7 @@ MARKED_FOR_DELETION = _GROUP + "marked-for-deletion-time"
 EFFECTIVE_CREATION_TIMEOUT = _NODE + "effective-creation-timeout"
 DELETION_REASON = "nodesmith.dev/deletion-reason"
 DELETION_STEP = "nodesmith.dev/deletion-step"
+CREATION_RESUMED = "nodesmith.dev/creation-resumed"
 
 # On sets and deployments.
 TEMPLATE_HASH_LABEL = "machine-template-hash"
@@ -41,9 +42,11 @@ ROLLOUT_TAINT = "deployment.machine.sapcloud.io/prefer-no-schedule"
 
 # Preservation, on Machines and Nodes.
 PRESERVE = _NODE + "preserve"
+LAST_NODE_PRESERVE = _NODE + "last-applied-node-preserve-value"
 PRESERVED_TAINT = _NODE + "preserved"
 
 # In-place updates, on Nodes.
 CANDIDATE_FOR_UPDATE = _NODE + "candidate-for-update"
 SELECTED_FOR_UPDATE = _NODE + "selected-for-update"
 UPDATE_RESULT = _NODE + "update-result"
+UPDATE_FAILED_REASON = _NODE + "update-failed-reason"
