@@ -24,6 +24,8 @@ _ETCD_SOCKET = "etcd:0"
 _ETCD_PEER_SOCKET = "etcd-peer:0"
 # Left out above all is the node lifecycle controller: it would taint Nodes that have no kubelet.
 _CONTROLLERS = (
+    "certificatesigningrequest-approving-controller",
+    "certificatesigningrequest-signing-controller",
     "clusterrole-aggregation-controller",
     "cronjob-controller",
     "daemonset-controller",
@@ -112,6 +114,8 @@ class ControlPlane:
             self.binaries.controller_manager,
             *self._component_flags(),
             f"--controllers={','.join(_CONTROLLERS)}",
+            f"--cluster-signing-kubelet-client-cert-file={self.pki.ca_file}",
+            f"--cluster-signing-kubelet-client-key-file={self.pki.ca_key_file}",
             "--kube-api-qps=200",
             "--kube-api-burst=400",
         )
@@ -158,11 +162,18 @@ class ControlPlane:
             raise SandboxError(f"kubectl failed: {result.stderr.strip()}")
         return result.stdout + result.stderr
 
-    def writes(self) -> list[audit.Write]:
+    def writes(self) -> list[audit.Request]:
         """Return every write request answered so far, oldest first."""
+        return audit.read_writes(self._audited())
+
+    def refusals(self) -> list[audit.Request]:
+        """Return every request of a ServiceAccount that got a 403, reads too, oldest first."""
+        return audit.read_refusals(self._audited())
+
+    def _audited(self) -> Path:
         if self._audit_log is None:
             raise SandboxError("this control plane was started without an audit log")
-        return audit.read_writes(self._audit_log)
+        return self._audit_log
 
     def _start_etcd(self) -> None:
         self._spawn(
@@ -198,14 +209,18 @@ class ControlPlane:
             "--kubelet-preferred-address-types=InternalIP",
             f"--client-ca-file={self.pki.ca_file}",
             f"--token-auth-file={self.pki.tokens_file}",
+            "--enable-bootstrap-token-auth",
             "--anonymous-auth=false",
             "--authorization-mode=Node,RBAC",
             "--service-account-issuer=https://kubernetes.default.svc",
             f"--service-account-key-file={self.pki.token_signer.certificate}",
             f"--service-account-signing-key-file={self.pki.token_signer.key}",
             "--allow-privileged",
+            "--enable-admission-plugins=NodeRestriction",
             # These two wait for controllers that may not be running.
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+            # So a pod has no token volume, without which its node would be refused the token.
+            "--feature-gates=ServiceAccountNodeAudienceRestriction=false",
         ]
         if self._audit_log:
             policy = write_private(self.directory / "audit.json", msgspec.json.encode(audit.POLICY))

@@ -29,7 +29,7 @@ class Pki:
         self.ca_file = self.client_ca_file = write_private(
             directory / "ca.crt", self.authority.certificate_pem
         )
-        write_private(directory / "ca.key", self.authority.key_pem)
+        self.ca_key_file = write_private(directory / "ca.key", self.authority.key_pem)
         self.admin_token = secrets.token_urlsafe()
         self.tokens_file = write_private(
             directory / "tokens.csv", f"{self.admin_token},admin,admin,system:masters\n".encode()
@@ -46,10 +46,12 @@ class Pki:
             write_private(self.directory / f"{stem}.key", pair.key_pem),
         )
 
-    def write_kubeconfig(self, path: Path, url: str, user: Json) -> Path:
+    def write_kubeconfig(
+        self, path: Path, url: str, user: Json, namespace: str = "default"
+    ) -> Path:
         """Write a kubeconfig in which `user` is the only user's credentials."""
         cluster = {"server": url, "certificate-authority": str(self.ca_file)}
-        context = {"cluster": "sandbox", "user": "sandbox", "namespace": "default"}
+        context = {"cluster": "sandbox", "user": "sandbox", "namespace": namespace}
         config = {
             "apiVersion": "v1",
             "kind": "Config",

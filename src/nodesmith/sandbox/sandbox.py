@@ -1,36 +1,39 @@
-"""A whole cluster on this machine: a control plane, the operator and simulated nodes."""
+"""A whole cluster on this machine: a control plane, the operator, simulated nodes and a cloud."""
 
 import asyncio
 import contextlib
-import shutil
 import tempfile
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 from pathlib import Path
 from types import TracebackType
 from typing import Self
 
 import msgspec
 
-from nodesmith.errors import InputError
 from nodesmith.install.accounts import agent_accounts
 from nodesmith.install.crds import install_crds
 from nodesmith.kube.apply import apply_all
 from nodesmith.kube.client import Client
-from nodesmith.kube.core import Namespace, Node, Pod
+from nodesmith.kube.core import Namespace, Node, Pod, Secret
 from nodesmith.kube.credentials import load_credentials
-from nodesmith.kube.errors import NotFoundError
 from nodesmith.kube.meta import Json, Key, Labels
-from nodesmith.kube.scope import Scope, field_equals
-from nodesmith.kube.tasks import forever, task_group
+from nodesmith.kube.tasks import task_group
 from nodesmith.sandbox.binaries import ensure_binaries
+from nodesmith.sandbox.cloud import open_cloud
 from nodesmith.sandbox.control_plane import ControlPlane
 from nodesmith.sandbox.node.api import EXIT_CODE_ANNOTATION
+from nodesmith.sandbox.node.joining import BOOTSTRAP_BINDINGS
 from nodesmith.sandbox.node.kubelet import SimulatedNode
 from nodesmith.sandbox.node.launcher import NODESMITH, confined_environment
+from nodesmith.sandbox.node.lifecycle import set_condition
+from nodesmith.sandbox.node.rack import Rack
 from nodesmith.sandbox.process import Process, write_private
 from nodesmith.tuning.api import DEFAULT_NAMESPACE
 
+NAMESPACE = "nodesmith"
+CLOUD_SECRET = "sandbox-cloud"
 OPERATOR_USER = "nodesmith-operator"
 
 
@@ -51,7 +54,6 @@ class Sandbox:
         audit: bool = False,
         api_server_flags: Sequence[str] = (),
     ) -> None:
-        self.nodes: dict[str, SimulatedNode] = {}
         self.operators: list[Process] = []
         self._directory = directory
         self._first_nodes = nodes or {}
@@ -60,14 +62,18 @@ class Sandbox:
         self._with_crds = crds
         self._audit = audit
         self._api_server_flags = api_server_flags
-        self._kubelets: dict[str, asyncio.Task[None]] = {}
+        # Where machines and the cloud's Secret are.
+        self.namespace: str = self._first_settings.get("machines", {}).get("namespace") or NAMESPACE
 
     async def __aenter__(self) -> Self:
         async with contextlib.AsyncExitStack() as stack:
             await self._start_api_server(stack)
             credentials = await load_credentials(self.kubeconfig)
             self.client = await stack.enter_async_context(Client(credentials, user_agent="sandbox"))
-            await stack.enter_async_context(self._owning_children())
+            self._rack = Rack(self.control_plane, self.client)
+            await stack.enter_async_context(self._rack.powered())
+            self.cloud = await stack.enter_async_context(open_cloud(self._rack.boot))
+            stack.callback(self.kill_operator)
             await self._populate()
             self._stack = stack.pop_all()
         return self
@@ -84,6 +90,11 @@ class Sandbox:
     def kubeconfig(self) -> Path:
         return self.control_plane.kubeconfig
 
+    @property
+    def nodes(self) -> Mapping[str, SimulatedNode]:
+        """Those that were added, and the VMs that have joined, whether on or off."""
+        return self._rack.nodes
+
     async def kubectl(self, *args: str | Path, stdin: str | None = None, check: bool = True) -> str:
         """`ControlPlane.kubectl`, off the loop: `logs`, `delete` and `wait` need the nodes."""
         return await asyncio.to_thread(self.control_plane.kubectl, *args, stdin=stdin, check=check)
@@ -96,38 +107,31 @@ class Sandbox:
 
     async def add_node(self, name: str, labels: Labels | None = None) -> SimulatedNode:
         """Return a new node once it is registered and Ready."""
-        if name in self._kubelets:
-            raise InputError(f"the sandbox already has a node {name}")
-        node = SimulatedNode(self.control_plane, name, labels or {})
-        joined: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self._kubelets[name] = self._tasks.create_task(self._run_node(node, joined))
-        try:
-            await joined
-        except BaseException:
-            self._kubelets.pop(name).cancel()
-            raise
-        self.nodes[name] = node
-        return node
+        return await self._rack.add(name, labels or {})
 
     async def remove_node(self, name: str) -> None:
-        """Switch a node off, and delete its Node, its pods and its host."""
-        node, kubelet = self._node(name), self._kubelets.pop(name)
-        del self.nodes[name]
-        kubelet.cancel()
-        await asyncio.wait([kubelet])
-        with contextlib.suppress(NotFoundError):
-            await self.client.delete(Node, Key(name))
-        # The controller manager would do this too, about a minute later.
-        bound_there = Scope(field_selector=field_equals("spec.nodeName", name))
-        for pod in await self.client.list(Pod, bound_there):
-            with contextlib.suppress(NotFoundError):
-                await self.client.delete(Pod, pod.key, grace_seconds=0)
-        shutil.rmtree(node.directory)
+        """Switch an added node off, and delete its Node, its pods and its host."""
+        await self._rack.remove(name)
+
+    async def switch_off(self, name: str) -> None:
+        """Cut a node's power. Its Ready condition is Unknown at once, and its pods are stuck."""
+        await self._rack.switch_off(name)
+
+    async def switch_on(self, name: str) -> None:
+        """Return once the node is Ready again, with the host and the credentials that it had."""
+        await self._rack.switch_on(name)
+
+    async def set_condition(
+        self, name: str, aspect: str, status: str, since: datetime | None = None
+    ) -> None:
+        """Set a node's condition, such as "Ready" to "False". Its pods keep running."""
+        node = await self.client.get(Node, name)
+        await set_condition(self.client, node, aspect, status, "Simulated", since)
 
     async def kill_pod(self, name: str, namespace: str) -> None:
         """Kill the processes of one of our pods, as a crash would."""
         pod = await self.client.get(Pod, name, namespace)
-        self._node(pod.spec.node_name).kill_pod(pod.key)
+        self._rack.node(pod.spec.node_name).kill_pod(pod.key)
 
     async def finish_pod(self, name: str, namespace: str, exit_code: int = 0) -> None:
         """Let a pod that only pretends to run end: as Succeeded with 0, otherwise as Failed."""
@@ -142,6 +146,7 @@ class Sandbox:
         """Start an operator, beside any that is running. It signs in as OPERATOR_USER."""
         home = self.control_plane.directory
         kubeconfig = self.control_plane.kubeconfig_for(OPERATOR_USER, "system:masters")
+        flags = ("--machines-namespace", self.namespace, *flags)
         files = ["--kubeconfig", str(kubeconfig), "--config", str(self._settings_file)]
         suffix = f"-{len(self.operators) + 1}" if self.operators else ""
         operator = Process(
@@ -168,11 +173,6 @@ class Sandbox:
     def _settings_file(self) -> Path:
         return self.control_plane.directory / "settings.yaml"
 
-    def _node(self, name: str) -> SimulatedNode:
-        if name not in self.nodes:
-            raise InputError(f"the sandbox has no node {name!r}")
-        return self.nodes[name]
-
     async def _start_api_server(self, stack: contextlib.AsyncExitStack) -> None:
         directory = self._directory or Path(
             stack.enter_context(tempfile.TemporaryDirectory(prefix="nodesmith-sandbox-"))
@@ -188,16 +188,6 @@ class Sandbox:
         # Leaving this block waits for the thread, so that a cancelled start is stopped whole.
         with ThreadPoolExecutor(1) as thread:
             await asyncio.wrap_future(thread.submit(self.control_plane.start))
-
-    @contextlib.asynccontextmanager
-    async def _owning_children(self) -> AsyncIterator[None]:
-        async with task_group() as self._tasks:
-            try:
-                yield
-            finally:
-                self.kill_operator()
-                for kubelet in self._kubelets.values():
-                    kubelet.cancel()
 
     async def _populate(self) -> None:
         self.control_plane.start_scheduler()
@@ -215,16 +205,14 @@ class Sandbox:
         await self.client.apply(Namespace, {"metadata": {"name": namespace}})
         async with task_group() as tasks:
             tasks.create_task(apply_all(self.client, agent_accounts(namespace)))
+            tasks.create_task(apply_all(self.client, BOOTSTRAP_BINDINGS))
+            tasks.create_task(self._offer_cloud())
             if self._with_crds:
                 tasks.create_task(install_crds(self.client))
 
-    async def _run_node(self, node: SimulatedNode, joined: asyncio.Future[None]) -> None:
-        try:
-            async with node.running():
-                joined.set_result(None)
-                await forever()
-        except Exception as error:
-            if joined.done():
-                raise
-            # A node that cannot join is its caller's problem, not the end of the sandbox.
-            joined.set_exception(error)
+    async def _offer_cloud(self) -> None:
+        await self.client.apply(Namespace, {"metadata": {"name": self.namespace}})
+        metadata = {"name": CLOUD_SECRET, "namespace": self.namespace}
+        await self.client.create(
+            Secret, {"metadata": metadata, "stringData": self.cloud.secret_data}
+        )

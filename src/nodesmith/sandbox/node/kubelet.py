@@ -7,14 +7,18 @@ import re
 import signal
 from collections.abc import AsyncIterator, Sequence
 from datetime import UTC, datetime
+from http import HTTPStatus
+from pathlib import Path
 
 from nodesmith.errors import InputError
 from nodesmith.kube.cache import open_cache
 from nodesmith.kube.client import Client
 from nodesmith.kube.core import OS_LABEL, Lease, Node
 from nodesmith.kube.credentials import load_credentials
+from nodesmith.kube.errors import AlreadyExistsError
 from nodesmith.kube.meta import Json, Key, Labels, now
 from nodesmith.kube.mirror import Change
+from nodesmith.kube.patch import PatchType
 from nodesmith.kube.quantity import parse_quantity
 from nodesmith.kube.scope import Scope, field_equals
 from nodesmith.kube.tasks import background, task_group
@@ -38,7 +42,10 @@ _NAME = re.compile(r"[a-z0-9]([a-z0-9.-]{0,50}[a-z0-9])?")
 
 
 class SimulatedNode:
-    """A node whose machine is the directory `host`. It acts while `running()` is entered."""
+    """A node whose machine is the directory `host`. It acts while `running()` is entered.
+
+    It signs in with `kubeconfig`, or else with a certificate straight from the sandbox's CA.
+    """
 
     def __init__(
         self,
@@ -46,6 +53,7 @@ class SimulatedNode:
         name: str,
         labels: Labels,
         *,
+        provider_id: str = "",
         program: Sequence[str] = NODESMITH,
     ) -> None:
         if not _NAME.fullmatch(name):
@@ -54,9 +62,19 @@ class SimulatedNode:
                 "digits, dots and hyphens, with a letter or digit at each end"
             )
         self.name = name
+        self.provider_id = provider_id
+        self.labels = {
+            "kubernetes.io/hostname": name,
+            "kubernetes.io/arch": _ARCHITECTURE,
+            OS_LABEL: "linux",
+            SIMULATED_LABEL: "true",
+            **labels,
+        }
         self.directory = plane.directory / "nodes" / name
+        self.kubeconfig: Path | None = None
+        # Its Node's, once it has registered.
+        self.uid = ""
         self._plane = plane
-        self._labels = labels
         self._workers: dict[Key, PodWorker] = {}
         ca = plane.pki.authority.certificate_pem
         self._launcher = Launcher(self.directory, plane.logs / name, plane.port, ca, program)
@@ -67,7 +85,9 @@ class SimulatedNode:
         """Join the cluster. The block's end is a power cut: pods die, and the API is not told."""
         self._prepare_directories()
         user = f"system:node:{self.name}"
-        credentials = await load_credentials(self._plane.kubeconfig_for(user, "system:nodes"))
+        kubeconfig = self.kubeconfig or self._plane.kubeconfig_for(user, "system:nodes")
+        credentials = await load_credentials(kubeconfig)
+        self._workers.clear()
         meter = Meter(self.name, parse_quantity(CAPACITY["memory"]).value, now())
         server = KubeletServer(self._workers, self._launcher, meter)
         async with (
@@ -75,7 +95,8 @@ class SimulatedNode:
             server.listening(self._plane.pki.issue(user), self._plane.pki.ca_file) as port,
         ):
             self.url = f"https://{LOOPBACK}:{port}"
-            node = await client.create(Node, self._manifest(port))
+            node = await persist(lambda: self._register(client, port))
+            self.uid = node.metadata.uid
             async with background(self._keep_lease(client, node), self._run_pods(client)):
                 yield
 
@@ -97,14 +118,22 @@ class SimulatedNode:
         seed_host(self.host)
         install_programs(self._launcher.programs)
 
-    def _manifest(self, port: int) -> Json:
-        labels = {
-            "kubernetes.io/hostname": self.name,
-            "kubernetes.io/arch": _ARCHITECTURE,
-            OS_LABEL: "linux",
-            SIMULATED_LABEL: "true",
-            **self._labels,
-        }
+    async def _register(self, client: Client, port: int) -> Node:
+        """Create the Node, or report to the one that is there unless it is another machine's."""
+        status = self._status(port)
+        node = await client.find(Node, self.name)
+        if node is None:
+            metadata = {"name": self.name, "labels": self.labels}
+            spec = {"providerID": self.provider_id}
+            return await client.create(Node, {"metadata": metadata, "spec": spec, "status": status})
+        if node.spec.provider_id != self.provider_id:
+            raise AlreadyExistsError(f"Node {self.name} is another machine's", HTTPStatus.CONFLICT)
+        patch = {"metadata": {"uid": node.metadata.uid}, "status": status}
+        return await client.patch(
+            Node, node.key, patch, subresource="status", patch_type=PatchType.STRATEGIC
+        )
+
+    def _status(self, port: int) -> Json:
         ready = {
             "type": "Ready",
             "status": "True",
@@ -113,7 +142,7 @@ class SimulatedNode:
             "lastHeartbeatTime": now(),
             "lastTransitionTime": now(),
         }
-        status = {
+        return {
             "capacity": CAPACITY,
             "allocatable": CAPACITY,
             "conditions": [ready],
@@ -126,7 +155,6 @@ class SimulatedNode:
                 "kubeletVersion": f"v{KUBERNETES_VERSION}.0-simulated",
             },
         }
-        return {"metadata": {"name": self.name, "labels": labels}, "status": status}
 
     async def _keep_lease(self, client: Client, node: Node) -> None:
         owner = {"apiVersion": "v1", "kind": "Node", "name": self.name, "uid": node.metadata.uid}
