@@ -66,11 +66,15 @@ class Client:
         body: object = None,
         content_type: str = "application/json",
         resource: Resource | None = None,
+        patient: bool = True,
     ) -> bytes:
-        """Send any request, with `body` as JSON. `path` is used as given."""
+        """Send any request, with `body` as JSON. `path` is used as given.
+
+        Unless `patient`, a refusal with `Retry-After` is raised instead of waited out.
+        """
         payload = None if body is None else msgspec.json.encode(body)
         label = str(resource) if resource else "other"
-        request = Request(method, path, params or {}, payload, content_type, label)
+        request = Request(method, path, params or {}, payload, content_type, label, patient)
         guard = _allow if method == "GET" else self.write_guard
         async with self._slots:
             return await self._transport.send(request, self._timeout, guard)

@@ -33,12 +33,15 @@ class UnknownStateError(KubeError):
 
 
 class ApiError(KubeError):
-    """The API server's refusal, with its HTTP code and its `Status.reason`."""
+    """The API server's refusal: its HTTP code, its `Status.reason` and those of its causes."""
 
-    def __init__(self, message: str, code: int, reason: str = "") -> None:
+    def __init__(
+        self, message: str, code: int, reason: str = "", causes: tuple[str, ...] = ()
+    ) -> None:
         super().__init__(message)
         self.code = code
         self.reason = reason
+        self.causes = causes
 
 
 class UnauthorizedError(ApiError):
@@ -115,4 +118,5 @@ def api_error(body: bytes, http_code: int = 0) -> ApiError:
     # A restored or lagging server has not reached the version that we ask for.
     if any(cause.reason == "ResourceVersionTooLarge" for cause in causes):
         return ExpiredError(text, code, status.reason)
-    return _BY_CODE.get(code, ApiError)(text, code, status.reason)
+    reasons = tuple(cause.reason for cause in causes)
+    return _BY_CODE.get(code, ApiError)(text, code, status.reason, reasons)

@@ -34,6 +34,7 @@ class Request:
     body: bytes | None = None
     content_type: str = "application/json"
     resource: str = "other"
+    patient: bool = True
 
 
 class Transport:
@@ -86,7 +87,10 @@ class Transport:
             except (aiohttp.ClientError, OSError) as cause:
                 metrics.REQUESTS.labels(request.method, request.resource, "error").inc()
                 raise TransportError(_describe(cause, access)) from cause
-            if attempt == MAX_ATTEMPTS or not await self._prepare_retry(response, access):
+            may_retry = request.patient or response.status == HTTPStatus.UNAUTHORIZED
+            if attempt == MAX_ATTEMPTS or not (
+                may_retry and await self._prepare_retry(response, access)
+            ):
                 raise error
 
     async def _start(
