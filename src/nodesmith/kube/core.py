@@ -104,6 +104,24 @@ class DaemonSet(Object):
     status: DaemonSetStatus = DaemonSetStatus()
 
 
+class DeploymentSpec(Model):
+    replicas: int = 1
+
+
+class DeploymentStatus(Model):
+    observed_generation: int = 0
+    replicas: int = 0
+    available_replicas: int = 0
+    terminating_replicas: int = 0
+    conditions: tuple[Condition, ...] = ()
+
+
+class Deployment(Object):
+    resource: ClassVar = Resource("apps/v1", "Deployment", "deployments", namespaced=True)
+    spec: DeploymentSpec = DeploymentSpec()
+    status: DeploymentStatus = DeploymentStatus()
+
+
 class LeaseSpec(Model):
     holder_identity: str = ""
     lease_duration_seconds: int = 0
