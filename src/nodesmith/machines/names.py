@@ -25,6 +25,7 @@ DESIRED_REPLICAS = "deployment.kubernetes.io/desired-replicas"
 MAX_REPLICAS = "deployment.kubernetes.io/max-replicas"
 LAST_SCALED = _GROUP + "last-deployment-replica-change-by-scaler-time"
 FREEZE_LABEL = "freeze"
+SCALE_UP_DISABLED = _NODE + "scale-up-disabled"
 UNFREEZE = "safety.machine.sapcloud.io/unfreeze"
 
 # On a Node it is "true"; on a deployment it lists machines.
