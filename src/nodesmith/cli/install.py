@@ -1,38 +1,246 @@
-"""`nodesmith install`."""
+"""`nodesmith install` and `nodesmith uninstall`."""
 
 import asyncio
-from typing import Annotated
+from contextlib import AbstractAsyncContextManager, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from nodesmith.cli.options import Kubeconfig, KubeContext, Only, areas_named, connect
+from nodesmith.errors import InputError
+
+if TYPE_CHECKING:
+    from nodesmith.install.options import InstallOptions
+    from nodesmith.install.progress import Progress
+    from nodesmith.install.target import TargetAccess
+    from nodesmith.kube.meta import Json
+
+
+def _flag(name: str, help_text: str) -> Any:
+    return typer.Option(name, help=help_text)
+
+
+def _value(metavar: str, help_text: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help_text)
+
+
+Name = Annotated[str, _value("NAME", "What the objects are called.", "--name")]
+Home = Annotated[str, _value("NS", "The operator's namespace.", "--namespace", "-n")]
+Config = Annotated[Path | None, _value("FILE", "Settings, laid over those that are installed.")]
+TargetKubeconfig = Annotated[
+    Path | None, _value("FILE", "An administrator's access to the cluster that machines join.")
+]
+TargetContext = Annotated[str | None, _value("NAME", "The context to use in that kubeconfig.")]
+Timeout = Annotated[str, _value("DURATION", "How long each wait may take.")]
+Force = Annotated[
+    bool, _flag("--force", "Go on although a node, a pod or the target cluster is out of reach.")
+]
 
 
 def install(
-    crds_only: Annotated[
-        bool, typer.Option("--crds-only", help="Install the CRDs and nothing else.")
-    ] = False,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Print the objects as YAML. Needs no cluster.")
-    ] = False,
     only: Only = None,
+    name: Name = "nodesmith",
+    namespace: Home = "nodesmith",
+    image: Annotated[str, _value("IMAGE", "For the operator and its agents.", "--image")] = "",
+    replicas: Annotated[int, typer.Option(min=0, help="The operator's pods.")] = 1,
+    config: Config = None,
+    machines_namespace: Annotated[str | None, _value("NS", "Where Machines count.")] = None,
+    tuning_namespace: Annotated[str | None, _value("NS", "Where Tuneds count.")] = None,
+    stock_tuning: Annotated[
+        bool, _flag("--stock-tuning", "Give the stock profiles to nodes that no Tuned selects.")
+    ] = False,
+    pull_secret: Annotated[
+        list[str] | None, _value("NAME", "A Secret for pulling the image. Repeatable.")
+    ] = None,
+    priority_class: Annotated[str, _value("NAME", "For the operator's pods.")] = "",
+    vpa: Annotated[bool, _flag("--vpa", "Let a VerticalPodAutoscaler size them.")] = False,
+    target_secret: Annotated[
+        str, _value("NAME", "A Secret whose `kubeconfig` leads to the cluster that machines join.")
+    ] = "",
+    target_kubeconfig: TargetKubeconfig = None,
+    target_context: TargetContext = None,
+    crds_only: Annotated[bool, _flag("--crds-only", "Install the CRDs and nothing else.")] = False,
+    dry_run: Annotated[
+        bool, _flag("--dry-run", "Print the objects as YAML. Contacts no cluster.")
+    ] = False,
+    assume_api: Annotated[
+        list[str] | None, _value("GROUP", "With --dry-run: an API that is served. Repeatable.")
+    ] = None,
+    for_target: Annotated[
+        bool, _flag("--for-target", "With --dry-run: print the target cluster's objects.")
+    ] = False,
+    wait: Annotated[bool, _flag("--wait", "Wait until the operator is ready.")] = False,
+    timeout: Timeout = "5m",
+    force: Force = False,
     kubeconfig: Kubeconfig = None,
     context: KubeContext = None,
 ) -> None:
-    """Install or upgrade the CRDs. Those that something else installed are left alone."""
-    from nodesmith.install.crds import crd_manifests, install_crds
-    from nodesmith.kube.manifests import dump_manifests
+    """Install or upgrade nodesmith. CRDs that something else installed are left alone."""
+    from nodesmith.install import crds, installer, readiness
+    from nodesmith.install.plan import overlay
 
-    areas = areas_named(only)
-    if not crds_only:
-        raise typer.BadParameter("this release installs only CRDs", param_hint="--crds-only")
-    if dry_run:
-        typer.echo(dump_manifests(crd_manifests(areas)), nl=False)
-        return
+    if (assume_api or for_target) and not dry_run:
+        raise typer.BadParameter("--assume-api and --for-target need --dry-run")
+    flags: Json = {
+        "machines": {"namespace": machines_namespace},
+        "tuning": {"namespace": tuning_namespace, "stock": stock_tuning or None},
+    }
+    settings = _read_settings(config)
+    for section, values in flags.items():
+        if given := overlay({}, values):
+            settings[section] = (settings.get(section) or {}) | given
+    options = _options(
+        name=name,
+        namespace=namespace,
+        image=image,
+        replicas=replicas,
+        areas=areas_named(only),
+        settings=settings,
+        pull_secrets=tuple(dict.fromkeys(pull_secret or ())),
+        priority_class=priority_class,
+        vpa=vpa,
+        target_secret=target_secret,
+    )
+    seconds, progress = _seconds(timeout), _progress()
+    access = _target(target_kubeconfig, target_context)
 
     async def run() -> None:
         async with connect(kubeconfig, context) as client:
-            for name, outcome in (await install_crds(client, areas)).items():
-                typer.echo(f"customresourcedefinition/{name} {outcome}")
+            if crds_only:
+                for crd, outcome in (await crds.install_crds(client, options.areas)).items():
+                    progress.outcome(f"customresourcedefinition/{crd}", outcome)
+                return
+            async with access as target:
+                plan = await installer.install(
+                    client, options, target=target, progress=progress, timeout=seconds, force=force
+                )
+            if wait:
+                await readiness.wait_until_ready(client, plan, seconds, progress)
+
+    if not dry_run:
+        asyncio.run(run())
+    elif crds_only:
+        _print(crds.crd_manifests(options.areas))
+    else:
+        _preview(options, assume_api or [], bool(target_kubeconfig), for_target)
+
+
+def uninstall(
+    name: Name = "nodesmith",
+    namespace: Home = "nodesmith",
+    target_kubeconfig: TargetKubeconfig = None,
+    target_context: TargetContext = None,
+    assume_installed: Annotated[
+        list[str] | None,
+        _value("AREA,..", "Release these areas, if the installation's ConfigMap is already gone."),
+    ] = None,
+    config: Annotated[
+        Path | None, _value("FILE", "With --assume-installed: the settings that they had.")
+    ] = None,
+    wait: Annotated[bool, _flag("--wait", "Wait until every deleted object is gone.")] = False,
+    timeout: Timeout = "5m",
+    force: Force = False,
+    kubeconfig: Kubeconfig = None,
+    context: KubeContext = None,
+) -> None:
+    """Remove nodesmith and give the nodes back. Machines, CRDs and namespaces stay."""
+    from nodesmith.install import removal
+
+    if config and not assume_installed:
+        raise typer.BadParameter("--config needs --assume-installed")
+    areas, settings = areas_named(assume_installed), _read_settings(config)
+    options = _options(name=name, namespace=namespace, replicas=0, areas=areas, settings=settings)
+    seconds, access = _seconds(timeout), _target(target_kubeconfig, target_context)
+
+    async def run() -> None:
+        async with connect(kubeconfig, context) as client, access as target:
+            await removal.uninstall(
+                client,
+                options,
+                target=target.client if target else None,
+                progress=_progress(),
+                timeout=seconds,
+                force=force,
+                wait=wait,
+                assume_installed=bool(assume_installed),
+            )
 
     asyncio.run(run())
+
+
+def _preview(
+    options: "InstallOptions", apis: list[str], has_access: bool, for_target: bool
+) -> None:
+    from nodesmith.install import kinds, preview
+    from nodesmith.install.plan import Facts
+
+    facts = Facts(preview.assumed_apis(apis), has_target_access=has_access)
+    _print((preview.preview_target if for_target else preview.preview)(options, facts))
+    if has_access and not options.target_secret and not for_target:
+        _progress().warn(f"Secret {options.token_secret} would hold a token, so it is not printed")
+    if options.vpa and not facts.apis.serves(kinds.VPA):
+        _progress().warn("--vpa prints nothing without --assume-api autoscaling.k8s.io")
+
+
+def _print(bodies: list["Json"]) -> None:
+    from nodesmith.kube.manifests import dump_manifests
+
+    typer.echo(dump_manifests(bodies), nl=False)
+
+
+def _options(**fields: Any) -> "InstallOptions":
+    from nodesmith.install.options import InstallOptions
+
+    try:
+        return InstallOptions(**fields)
+    except InputError as error:
+        raise typer.BadParameter(str(error)) from error
+
+
+def _read_settings(file: Path | None) -> "Json":
+    from nodesmith.install.plan import read_settings
+
+    try:
+        return read_settings(file.read_bytes(), str(file))[1] if file else {}
+    except OSError as error:
+        raise InputError(f"{file}: cannot read the settings: {error.strerror}") from error
+
+
+def _seconds(timeout: str) -> float:
+    from nodesmith.kube.duration import parse_duration
+
+    try:
+        seconds = parse_duration(timeout).total_seconds()
+    except InputError as error:
+        raise typer.BadParameter(str(error), param_hint="--timeout") from error
+    if seconds <= 0:
+        raise typer.BadParameter("it must be longer than 0s", param_hint="--timeout")
+    return seconds
+
+
+def _target(
+    kubeconfig: Path | None, context: str | None
+) -> AbstractAsyncContextManager["TargetAccess | None"]:
+    from nodesmith.install.target import open_target
+
+    if context and not kubeconfig:
+        raise typer.BadParameter("--target-context needs --target-kubeconfig")
+    return open_target(kubeconfig, context) if kubeconfig else nullcontext()
+
+
+def _progress() -> "Progress":
+    from nodesmith.install.objects import Outcome
+    from nodesmith.install.progress import Progress
+
+    class Printed(Progress):
+        def outcome(self, subject: str, outcome: Outcome) -> None:
+            typer.echo(f"{subject} {outcome}")
+
+        def report(self, message: str) -> None:
+            typer.echo(message, err=True)
+
+        def warn(self, message: str) -> None:
+            typer.echo(f"warning: {message}", err=True)
+
+    return Printed()

@@ -17,6 +17,7 @@ app = typer.Typer(
 )
 app.command()(demo.demo)
 app.command()(install.install)
+app.command()(install.uninstall)
 app.command()(operator.operator)
 app.add_typer(agent.app, name="agent")
 app.add_typer(sandbox.app, name="sandbox")

@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING
 
 from nodesmith.errors import InputError
 from nodesmith.kube.crd import Definition
+from nodesmith.kube.meta import Json
 
 if TYPE_CHECKING:
     from nodesmith.fleet.settings import Settings
+    from nodesmith.runtime.footprint import Footprint, Site
     from nodesmith.runtime.manager import Area
 
 
@@ -19,6 +21,9 @@ class AreaEntry:
     # From the settings and the operator's own namespace.
     build: Callable[["Settings", str], "Area"]
     definitions: Callable[[], Iterable[Definition]]
+    footprint: Callable[["Settings", "Site"], "Footprint"]
+    # Its section of the settings as `install` stores it, given what the user wrote there.
+    preset: Callable[[Json, "Site"], Json] = lambda section, site: section
 
 
 def _tuning(settings: "Settings", home: str) -> "Area":
@@ -33,6 +38,18 @@ def _tuning_definitions() -> Iterable[Definition]:
     return DEFINITIONS
 
 
+def _tuning_footprint(settings: "Settings", site: "Site") -> "Footprint":
+    from nodesmith.tuning.footprint import footprint
+
+    return footprint(settings.tuning)
+
+
+def _tuning_preset(section: Json, site: "Site") -> Json:
+    from nodesmith.tuning.footprint import preset
+
+    return preset(section, site)
+
+
 def _machines(settings: "Settings", home: str) -> "Area":
     from nodesmith.machines.area import machines_area
 
@@ -40,14 +57,27 @@ def _machines(settings: "Settings", home: str) -> "Area":
 
 
 def _machines_definitions() -> Iterable[Definition]:
+    from nodesmith.disruption.api import DEFINITIONS as LEDGER
     from nodesmith.machines.api import DEFINITIONS
 
-    return DEFINITIONS
+    return (*DEFINITIONS, *LEDGER)
+
+
+def _machines_footprint(settings: "Settings", site: "Site") -> "Footprint":
+    from nodesmith.machines.footprint import footprint
+
+    return footprint(settings.machines, site)
+
+
+def _machines_preset(section: Json, site: "Site") -> Json:
+    from nodesmith.machines.footprint import preset
+
+    return preset(section, site)
 
 
 AREAS = (
-    AreaEntry("machines", _machines, _machines_definitions),
-    AreaEntry("tuning", _tuning, _tuning_definitions),
+    AreaEntry("machines", _machines, _machines_definitions, _machines_footprint, _machines_preset),
+    AreaEntry("tuning", _tuning, _tuning_definitions, _tuning_footprint, _tuning_preset),
 )
 
 

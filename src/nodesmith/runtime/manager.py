@@ -11,7 +11,7 @@ import structlog
 from nodesmith.kube.backoff import Backoff, jittered
 from nodesmith.kube.cache import Cache
 from nodesmith.kube.client import Client
-from nodesmith.kube.core import Namespace
+from nodesmith.kube.core import Deployment, Event, Lease, Namespace
 from nodesmith.kube.discovery import Discovery
 from nodesmith.kube.errors import AlreadyExistsError, ForbiddenError, KubeError
 from nodesmith.kube.meta import Key, Labels, Object
@@ -19,6 +19,8 @@ from nodesmith.kube.tasks import race
 from nodesmith.runtime import metrics
 from nodesmith.runtime.context import Context, open_context
 from nodesmith.runtime.lease import Elector, LeaseTiming, new_identity
+from nodesmith.runtime.permissions import READ, Permission
+from nodesmith.runtime.rival import watch_rival
 
 log = structlog.get_logger()
 
@@ -36,6 +38,36 @@ class Area:
     requires: tuple[type[Object], ...] = ()
     # For the Lease's namespace, if that has to be created.
     namespace_labels: Labels = field(default_factory=dict)
+    # The Deployment of the operator that it replaces. Without a namespace, in any.
+    rival: Key | None = None
+
+    def permissions(self) -> list[Permission]:
+        """Return what it takes to run any area, whatever the area itself does."""
+        needs = [
+            Permission(Namespace.resource, ("get",), names=(self.lease.namespace,)),
+            Permission(Lease.resource, ("create",)),
+            Permission(Lease.resource, ("get", "patch"), names=(self.lease.name,)),
+            Permission(Event.resource, ("create", "patch")),
+        ]
+        if self.rival:
+            name, namespace = self.rival
+            needs.append(
+                Permission(
+                    Deployment.resource,
+                    READ,
+                    everywhere=not namespace,
+                    namespace=namespace,
+                    names=(name,),
+                )
+            )
+        return needs
+
+
+@dataclass(frozen=True, slots=True)
+class _Obstacle:
+    reason: str
+    # The area has nothing to do in this cluster for now, which is no fault of the process.
+    is_idle: bool = False
 
 
 class Manager:
@@ -43,26 +75,38 @@ class Manager:
         self._client = client
         self._cache = cache
         self._identity = new_identity()
-        self._obstacles: dict[str, str] = {}
+        self._obstacles: dict[str, _Obstacle | None] = {}
         self._electors: dict[str, Elector] = {}
 
     def unready(self) -> list[str]:
-        """Say what keeps this process from working. Standing by for a Lease does not count."""
-        failures = {name: elector.last_failure for name, elector in self._electors.items()}
-        return [
-            f"{name}: {problem}"
-            for name, problem in (*self._obstacles.items(), *failures.items())
-            if problem
-        ] + self._cache.unsynced()
+        """Say what keeps this process from working.
+
+        Standing by for a Lease does not count, and an idle area only if no other works.
+        """
+        any_works = None in self._obstacles.values()
+        problems = [
+            (name, obstacle.reason)
+            for name, obstacle in self._obstacles.items()
+            if obstacle and not (obstacle.is_idle and any_works)
+        ]
+        problems += [(name, elector.last_failure) for name, elector in self._electors.items()]
+        return [f"{name}: {text}" for name, text in problems if text] + self._cache.unsynced()
 
     async def run(self, area: Area, timing: LeaseTiming | None) -> None:
-        """Run an area until cancelled. Without `timing` there is no election.
-
-        A lost Lease or a crash stops only this area, which then stands for election again.
-        """
+        """Run an area until cancelled, except while its rival does. No `timing`, no election."""
         structlog.contextvars.bind_contextvars(area=area.name)
         metrics.LEADER.labels(area.name).set(0)
-        self._obstacles[area.name] = "starting"
+        self._obstacles[area.name] = _Obstacle("starting")
+        async with watch_rival(self._cache, area.rival) as rivalry:
+            while True:
+                if rivalry.value:
+                    self._hold(area, _Obstacle(rivalry.value, is_idle=True))
+                    await rivalry.until(lambda reason: not reason)
+                else:
+                    await race(self._keep_running(area, timing), rivalry.until(bool))
+
+    async def _keep_running(self, area: Area, timing: LeaseTiming | None) -> None:
+        """A lost Lease or a crash stops only this area, which then stands for election again."""
         crashes = 0
         while True:
             await self._prepare(area)
@@ -74,29 +118,31 @@ class Manager:
             except Exception as error:
                 crashes += 1
                 log.exception("area crashed")
-                self._obstacles[area.name] = f"crashed: {error}"
+                self._obstacles[area.name] = _Obstacle(f"crashed: {error}")
                 await asyncio.sleep(jittered(RESTART.delay(crashes)))
+
+    def _hold(self, area: Area, obstacle: _Obstacle) -> None:
+        if obstacle != self._obstacles[area.name]:
+            log.warning("area cannot start yet", reason=obstacle.reason)
+        self._obstacles[area.name] = obstacle
 
     async def _prepare(self, area: Area) -> None:
         while obstacle := await self._find_obstacle(area):
-            if obstacle != self._obstacles[area.name]:
-                log.warning("area cannot start yet", reason=obstacle)
-            self._obstacles[area.name] = obstacle
+            self._hold(area, obstacle)
             await asyncio.sleep(jittered(RESTART.first))
-        self._obstacles[area.name] = ""
+        self._obstacles[area.name] = None
 
-    async def _find_obstacle(self, area: Area) -> str:
+    async def _find_obstacle(self, area: Area) -> _Obstacle | None:
         discovery = Discovery(self._client)
         try:
             for kind in area.requires:
                 if not await discovery.serves(kind.resource):
-                    return (
-                        f"the cluster has no {kind.resource}: run `nodesmith install --crds-only`"
-                    )
+                    cure = "run `nodesmith install --crds-only`"
+                    return _Obstacle(f"the cluster has no {kind.resource}: {cure}", is_idle=True)
             await self._ensure_namespace(area.lease.namespace, area.namespace_labels)
         except KubeError as error:
-            return str(error)
-        return ""
+            return _Obstacle(str(error))
+        return None
 
     async def _ensure_namespace(self, name: str, labels: Labels) -> None:
         try:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from nodesmith.kube.meta import Json, Resource
 
 READ = ("get", "list", "watch")
+SERVICE_ACCOUNTS = Resource("v1", "ServiceAccount", "serviceaccounts", namespaced=True)
 
 
 @dataclass(frozen=True, slots=True)

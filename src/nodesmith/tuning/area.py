@@ -28,6 +28,8 @@ from nodesmith.tuning.validation import problems_of
 
 # The Node Tuning Operator's own, so that the two never work at the same time.
 LEASE_NAME = "node-tuning-operator-lock"
+# In any namespace: wherever it runs, it tunes the same nodes.
+RIVAL = Key("cluster-node-tuning-operator")
 # Summaries of many nodes are written at most this often.
 SUMMARY_DELAY = timedelta(seconds=1)
 
@@ -41,6 +43,7 @@ def tuning_area(settings: TuningSettings) -> Area:
         run=lambda context: _Wiring(context, settings).run(),
         requires=(Tuned, Profile),
         namespace_labels=NAMESPACE_LABELS,
+        rival=RIVAL,
     )
 
 

@@ -1,0 +1,83 @@
+"""The admission policy that keeps each node's agent to that node's objects.
+
+RBAC cannot, since all agents share one account. But the token of a pod says which node the pod is
+on, and the API server vouches for that.
+"""
+
+import json
+
+from nodesmith.install import kinds
+from nodesmith.install.kinds import manifest
+from nodesmith.kube.core import Event
+from nodesmith.kube.meta import Json
+from nodesmith.runtime.footprint import Agent
+from nodesmith.runtime.permissions import READ
+
+_NODE = "request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('')"
+_ONLY_OWN_ANNOTATIONS = " && ".join(
+    (
+        "!has(request.subResource)",
+        "request.operation == 'UPDATE'",
+        *(
+            f"object.{field} == oldObject.{field}"
+            for field in (
+                "?spec",
+                "metadata.?labels",
+                "metadata.?finalizers",
+                "metadata.?ownerReferences",
+            )
+        ),
+        "variables.after.all(k, k in variables.own || variables.before[?k] == variables.after[?k])",
+        "variables.before.all(k, k in variables.own || k in variables.after)",
+    )
+)
+
+
+def confinement(name: str, agent: Agent, namespace: str) -> list[Json]:
+    """Return the policy and its binding; nothing for an agent that only reads."""
+    rules = [
+        {
+            "apiGroups": [need.resource.group],
+            "apiVersions": ["*"],
+            "operations": ["*"],
+            "resources": need.rule()["resources"],
+        }
+        for need in agent.permissions
+        if not set(need.verbs).issubset(READ) and need.resource != Event.resource
+    ]
+    if not rules:
+        return []
+    user = json.dumps(f"system:serviceaccount:{namespace}:{agent.account}")
+    variables = {
+        "node": _NODE,
+        "own": json.dumps(agent.node_annotations),
+        "before": "oldObject.metadata.?annotations.orValue({})",
+        "after": "object.metadata.?annotations.orValue({})",
+    }
+    validations = {
+        "variables.node != ''": "a node agent must use the token of its pod",
+        "request.?name.orValue('') == variables.node": (
+            "a node agent may change only the objects of its own node"
+        ),
+        f"request.kind.kind != 'Node' || ({_ONLY_OWN_ANNOTATIONS})": (
+            "a node agent may change only its own annotations on its Node"
+        ),
+    }
+    policy = {
+        "failurePolicy": "Fail",
+        "matchConstraints": {"resourceRules": rules},
+        "matchConditions": [
+            {"name": "agent", "expression": f"request.userInfo.username == {user}"}
+        ],
+        "variables": [{"name": key, "expression": text} for key, text in variables.items()],
+        "validations": [
+            {"expression": expression, "message": message, "reason": "Forbidden"}
+            for expression, message in validations.items()
+        ],
+    }
+    return [
+        manifest(kinds.POLICY, name, spec=policy),
+        manifest(
+            kinds.POLICY_BINDING, name, spec={"policyName": name, "validationActions": ["Deny"]}
+        ),
+    ]

@@ -1,0 +1,181 @@
+"""An installation, worked out from the options and from facts about the cluster. No I/O."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import msgspec
+
+from nodesmith.errors import InputError
+from nodesmith.fleet.areas import AREAS, AreaEntry
+from nodesmith.fleet.settings import Settings
+from nodesmith.install.options import InstallOptions
+from nodesmith.kube.core import ConfigMap, Namespace
+from nodesmith.kube.manifests import dump_manifests, parse_document
+from nodesmith.kube.meta import Json, Model
+from nodesmith.runtime.footprint import Apis, Footprint, Site
+from nodesmith.runtime.manager import Area
+from nodesmith.runtime.settings import _decode_duration
+
+# The keys of the ConfigMap.
+SETTINGS_KEY = "settings.yaml"
+RECORD_KEY = "installation.json"
+
+TARGET_FOLDER = "/var/run/nodesmith/target"
+KUBECONFIG_KEY = "kubeconfig"
+# machine-controller-manager's, which scrapers may already know.
+METRICS_PORT = 10258
+
+
+class Record(Model):
+    """What an upgrade or an uninstall must know of the last install, beyond the settings."""
+
+    version: Literal[1]
+    areas: tuple[str, ...]
+    target_secret: str = ""
+    # Whether we made that Secret, and so the operator renews its token.
+    renews_token: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Facts:
+    """What rendering knows of the cluster. The defaults are those of a plain, empty one."""
+
+    apis: Apis = field(default_factory=Apis)
+    home: Namespace | None = None
+    installed: ConfigMap | None = None
+    has_target_access: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """One area of an installation."""
+
+    area: Area
+    footprint: Footprint
+
+    @property
+    def namespace(self) -> str:
+        return self.area.lease.namespace
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    options: InstallOptions
+    facts: Facts
+    record: Record
+    settings: Settings
+    settings_text: str
+    metrics_port: int
+    parts: Sequence[Part]
+
+    @property
+    def has_target(self) -> bool:
+        return any(part.footprint.target for part in self.parts)
+
+
+def make_plan(options: InstallOptions, facts: Facts) -> Plan:
+    record = _record(options, facts)
+    site = Site(
+        options.name,
+        options.namespace,
+        facts.apis,
+        f"{TARGET_FOLDER}/{KUBECONFIG_KEY}" if record.target_secret else "",
+        record.target_secret if record.renews_token else "",
+    )
+    text, body = _settings(options, facts, site)
+    settings, _ = read_settings(text.encode(), "the settings")
+    parts = [
+        Part(entry.build(settings, options.namespace), entry.footprint(settings, site))
+        for entry in options.areas
+    ]
+    port = settings.metrics.port if "port" in (body.get("metrics") or {}) else METRICS_PORT
+    plan = Plan(options, facts, record, settings, text, port, parts)
+    if (options.target_secret or facts.has_target_access) and not plan.has_target:
+        raise InputError(f"no area among {', '.join(record.areas)} works in a target cluster")
+    if options.replicas and plan.has_target and not record.target_secret:
+        raise InputError(
+            "the settings name a target kubeconfig that the operator's pod would not have: "
+            "pass --target-secret or --target-kubeconfig"
+        )
+    if options.replicas > 1 and not settings.leader_election.enabled:
+        raise InputError("several replicas need leaderElection.enabled, or all would act at once")
+    return plan
+
+
+def installed_plan(options: InstallOptions, facts: Facts) -> Plan | None:
+    """Return the plan of what is installed under that name, if anything is."""
+    record = _installed_record(facts)
+    if record is None:
+        return None
+    known: dict[str, AreaEntry] = {entry.name: entry for entry in (*AREAS, *options.areas)}
+    if unknown := [name for name in record.areas if name not in known]:
+        raise InputError(f"area {unknown[0]!r} is installed, which takes a newer nodesmith")
+    as_installed = InstallOptions(
+        name=options.name,
+        namespace=options.namespace,
+        replicas=0,
+        areas=[known[name] for name in record.areas],
+    )
+    return make_plan(as_installed, replace(facts, has_target_access=False))
+
+
+def read_settings(content: bytes, source: str) -> tuple[Settings, Json]:
+    """Return the settings in a file, and the keys that it spells out."""
+    document = parse_document(content, source)
+    if document is None:
+        return Settings(), {}
+    return document.decode(Settings, dec_hook=_decode_duration), document.body
+
+
+def overlay(base: Json, patch: Json) -> Json:
+    """Return `base` after a JSON merge patch, in which null removes a key."""
+    merged = dict(base)
+    for key, value in patch.items():
+        if value is None:
+            merged.pop(key, None)
+        elif isinstance(value, dict):
+            merged[key] = overlay(base[key] if isinstance(base.get(key), dict) else {}, value)
+        else:
+            merged[key] = value
+    return merged
+
+
+def _record(options: InstallOptions, facts: Facts) -> Record:
+    areas = tuple(entry.name for entry in options.areas)
+    # Never dropped for want of a flag: the operator would look for nodes in the wrong cluster.
+    last = _installed_record(facts) or Record(version=1, areas=())
+    secret, renews = last.target_secret, last.renews_token
+    if options.target_secret and options.target_secret != secret:
+        secret, renews = options.target_secret, False
+    elif facts.has_target_access and not secret:
+        secret, renews = options.token_secret, True
+    return Record(version=1, areas=areas, target_secret=secret, renews_token=renews)
+
+
+def _installed_record(facts: Facts) -> Record | None:
+    if facts.installed is None or RECORD_KEY not in facts.installed.data:
+        return None
+    try:
+        return msgspec.json.decode(facts.installed.data[RECORD_KEY], type=Record)
+    except msgspec.DecodeError as error:
+        raise InputError(
+            f"cannot read {RECORD_KEY} in ConfigMap {facts.installed.key}, "
+            f"which a newer nodesmith may have written: {error}"
+        ) from None
+
+
+def _settings(options: InstallOptions, facts: Facts, site: Site) -> tuple[str, Json]:
+    """Return the settings to store, as text and as keys."""
+    text = facts.installed.data.get(SETTINGS_KEY, "") if facts.installed else ""
+    source = f"{SETTINGS_KEY} in ConfigMap {options.operator_account}"
+    defaults = Settings()
+    header: Json = {"apiVersion": defaults.api_version, "kind": defaults.kind}
+    stored = header | read_settings(text.encode(), source)[1]
+    body = overlay(stored, options.settings | ({"image": options.image} if options.image else {}))
+    for entry in options.areas:
+        written = body.get(entry.name) or {}
+        if isinstance(written, dict) and (section := entry.preset(written, site)):
+            body[entry.name] = section
+    # The user's comments and layout survive for as long as no value changes.
+    return (text if text and body == stored else dump_manifests([body])), body

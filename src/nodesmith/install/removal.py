@@ -1,0 +1,150 @@
+"""Uninstalling: stop the operator, let each area hand back what it holds, delete our objects.
+
+Every step may be repeated, and the ConfigMap that says what was installed goes last.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+from nodesmith.errors import InputError, NodesmithError
+from nodesmith.install import kinds
+from nodesmith.install.objects import Objects, Outcome, Ref
+from nodesmith.install.options import InstallOptions
+from nodesmith.install.plan import Part, Plan, installed_plan, make_plan
+from nodesmith.install.progress import SILENT, InTarget, Progress
+from nodesmith.install.survey import survey, why_passive
+from nodesmith.kube.client import Client
+from nodesmith.kube.core import Lease, Pod
+from nodesmith.kube.meta import Labels, Resource
+from nodesmith.kube.scope import Scope
+from nodesmith.runtime.footprint import Departure
+from nodesmith.runtime.polling import listing, wait_for
+
+DEFAULT_TIMEOUT = 300.0
+
+_REPLICA_SET = Resource("apps/v1", "ReplicaSet", "replicasets", namespaced=True)
+
+
+async def uninstall(
+    client: Client,
+    options: InstallOptions,
+    *,
+    target: Client | None = None,
+    progress: Progress = SILENT,
+    timeout: float = DEFAULT_TIMEOUT,
+    force: bool = False,
+    wait: bool = False,
+    assume_installed: bool = False,
+) -> None:
+    """Remove the installation that `options` name.
+
+    With `assume_installed`, their areas and settings count if the cluster has no record of it.
+    """
+    facts = await survey(client, options)
+    plan = installed_plan(options, facts)
+    if plan is None and assume_installed:
+        plan = make_plan(options, replace(facts, has_target_access=target is not None))
+    if plan is None:
+        progress.report(f"no installation {options.operator_account} is on record")
+    parts = plan.parts if plan else ()
+    removal = Removal(client, target, options, progress, timeout, force)
+    removal.require_target(parts)
+    await removal.stop_operator()
+    await removal.release(parts)
+    await removal.sweep_target()
+    objects = Objects(client)
+    deleted = await removal.sweep(await removable_kinds(objects, plan))
+
+    async def remaining() -> list[str]:
+        return [f"{ref} is still there" for ref in deleted if await objects.read(ref)]
+
+    if wait and (late := await wait_for(remaining, timeout, progress.report)):
+        raise NodesmithError(f"after {timeout:g}s, {listing(late, '; ')}")
+
+
+async def removable_kinds(objects: Objects, *plans: Plan | None) -> list[Resource]:
+    """Return every kind that these plans may have installed, in the order of deletion."""
+    own = [body for plan in plans if plan for part in plan.parts for body in part.footprint.objects]
+    extra = {(await objects.locate(body)).resource for body in own}.difference(kinds.REMOVABLE)
+    return [*sorted(extra, key=str), *kinds.REMOVABLE]
+
+
+@dataclass(frozen=True, slots=True)
+class Removal:
+    """The steps that an uninstall shares with an upgrade that drops something."""
+
+    client: Client
+    target: Client | None
+    options: InstallOptions
+    progress: Progress
+    timeout: float
+    force: bool
+
+    def require_target(self, parts: Sequence[Part]) -> None:
+        if self.target is None and not self.force and any(part.footprint.target for part in parts):
+            raise InputError(
+                "this installation has nodes in a target cluster: pass --target-kubeconfig, "
+                "or --force to leave our finalizers, taints and roles there"
+            )
+
+    async def stop_operator(self) -> None:
+        """Return once no pod of it is left that could undo what follows."""
+        objects, labels = Objects(self.client), self.options.ownership()
+        deployment = Ref(kinds.DEPLOYMENT, self.options.operator_account)
+        if deployment in await objects.labelled([kinds.DEPLOYMENT], labels):
+            await objects.delete(deployment)
+            self.progress.outcome(str(deployment), Outcome.DELETED)
+        ours = {**self.options.selector, **labels}
+        selector = ",".join(f"{key}={value}" for key, value in ours.items())
+
+        async def running() -> list[str]:
+            # In this order: a ReplicaSet that is still there may yet make a pod.
+            sets = await objects.labelled([_REPLICA_SET], ours)
+            pods = await self.client.list(
+                Pod, Scope(self.options.namespace, label_selector=selector)
+            )
+            left = [*map(str, sets), *(f"pod/{pod.name}" for pod in pods if not pod.is_finished)]
+            return [f"{name} has not stopped" for name in left]
+
+        late = await wait_for(running, self.timeout, self.progress.report)
+        if late and not self.force:
+            raise NodesmithError(
+                f"after {self.timeout:g}s, {listing(late, '; ')}: "
+                "run this again, or pass --force if its node is gone"
+            )
+
+    async def release(self, parts: Sequence[Part]) -> None:
+        report, warn = self.progress.report, self.progress.warn
+        departure = Departure(self.client, self.target, self.timeout, self.force, report, warn)
+        for part in parts:
+            # The operator that we replace uses the same finalizers, taints and objects.
+            if reason := await why_passive(self.client, part):
+                warn(f"{part.area.name} releases nothing, as it is {reason}")
+                continue
+            await part.footprint.release(departure)
+            await Objects(self.client).delete(Ref(Lease.resource, part.area.lease))
+            report(f"{part.area.name} released")
+
+    async def sweep(self, resources: Sequence[Resource], keep: Collection[Ref] = ()) -> list[Ref]:
+        """Delete this installation's objects, except those to `keep`."""
+        labels = self.options.ownership()
+        return await _sweep(Objects(self.client), resources, labels, keep, self.progress)
+
+    async def sweep_target(self, keep: Collection[Ref] = ()) -> None:
+        if self.target:
+            labels, progress = self.options.ownership(in_target=True), InTarget(self.progress)
+            await _sweep(Objects(self.target), kinds.REMOVABLE, labels, keep, progress)
+
+
+async def _sweep(
+    objects: Objects,
+    resources: Sequence[Resource],
+    labels: Labels,
+    keep: Collection[Ref],
+    progress: Progress,
+) -> list[Ref]:
+    unwanted = [ref for ref in await objects.labelled(resources, labels) if ref not in keep]
+    for ref in unwanted:
+        await objects.delete(ref)
+        progress.outcome(str(ref), Outcome.DELETED)
+    return unwanted

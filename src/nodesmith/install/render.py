@@ -1,0 +1,132 @@
+"""The objects of a plan, in the order in which they are applied. No I/O, and no secret."""
+
+import msgspec
+
+from nodesmith.fleet.operator import CLUSTER_CLIENT_CA
+from nodesmith.install import kinds
+from nodesmith.install.confinement import confinement
+from nodesmith.install.crds import KEEP, MANAGED_BY
+from nodesmith.install.kinds import manifest
+from nodesmith.install.monitoring import monitoring, service
+from nodesmith.install.options import DEFAULT_NAMESPACE, InstallOptions
+from nodesmith.install.plan import RECORD_KEY, SETTINGS_KEY, Part, Plan
+from nodesmith.install.roles import grants, placed
+from nodesmith.install.workload import workload
+from nodesmith.kube.crd import Definition
+from nodesmith.kube.meta import Json, Key, controller_reference, to_json
+from nodesmith.runtime.footprint import Agent
+from nodesmith.runtime.permissions import READ, Permission
+from nodesmith.runtime.rival import APP_LABEL, APP_NAME
+
+_ENFORCE = "pod-security.kubernetes.io/enforce"
+
+
+def namespaces(plan: Plan) -> list[Json]:
+    """These come to hold the user's objects, so they are not marked as ours and never deleted."""
+    home, is_openshift = plan.facts.home, plan.facts.apis.is_openshift
+    labels: dict[str, dict[str, str]] = {plan.options.namespace: {}}
+    # In any other namespace, or against the user's choice, this might lock out workloads.
+    level = home.metadata.labels.get(_ENFORCE, "restricted") if home else "restricted"
+    if plan.options.namespace == DEFAULT_NAMESPACE and level == "restricted":
+        labels[DEFAULT_NAMESPACE][_ENFORCE] = level
+    for part in plan.parts:
+        labels.setdefault(part.namespace, {}).update(part.area.namespace_labels)
+    objects = []
+    for name, wanted in labels.items():
+        body, annotations = manifest(kinds.NAMESPACE, name), dict(KEEP)
+        if is_openshift and any(p.footprint.agents for p in plan.parts if p.namespace == name):
+            # Or OpenShift rewrites the level, and keeps the agents to its default nodes.
+            wanted["security.openshift.io/scc.podSecurityLabelSync"] = "false"
+            annotations["openshift.io/node-selector"] = ""
+        body["metadata"] |= ({"labels": wanted} if wanted else {}) | {"annotations": annotations}
+        objects.append(body)
+    return objects
+
+
+def control_objects(plan: Plan) -> list[Json]:
+    """Return all that goes into the operator's cluster, except namespaces and CRDs."""
+    options = plan.options
+    data = {SETTINGS_KEY: plan.settings_text, RECORD_KEY: msgspec.json.encode(plan.record).decode()}
+    objects = [
+        manifest(kinds.CONFIG_MAP, *options.operator_account, data=data),
+        manifest(kinds.ACCOUNT, *options.operator_account, automountServiceAccountToken=False),
+        *_operator_grants(plan),
+    ]
+    for part in plan.parts:
+        for agent in part.footprint.agents:
+            objects += _agent(plan, part, agent)
+        objects += part.footprint.objects
+    objects += [*service(plan), *workload(plan), *monitoring(plan)]
+    return [marked(body, options) for body in objects]
+
+
+def target_objects(plan: Plan) -> list[Json]:
+    """Return the operator's account and roles in the target cluster."""
+    options, account = plan.options, plan.options.target_account
+    needs = [
+        need
+        for part in plan.parts
+        if part.footprint.target
+        for need in placed(part.footprint.target.permissions, account.namespace)
+    ]
+    if plan.record.renews_token:
+        renewal = Permission(kinds.ACCOUNT, ("create",), subresource="token", names=(account.name,))
+        needs += placed([renewal], account.namespace)
+    objects = [
+        manifest(kinds.ACCOUNT, *account, automountServiceAccountToken=False),
+        *grants(f"gardener.cloud:target:{options.name}", account, needs),
+    ]
+    return [marked(body, options, in_target=True) for body in objects]
+
+
+def target_definitions(plan: Plan) -> list[Definition]:
+    targets = filter(None, (part.footprint.target for part in plan.parts))
+    return [definition for target in targets for definition in target.definitions]
+
+
+def marked(body: Json, options: InstallOptions, *, in_target: bool = False) -> Json:
+    """Return `body` with the labels that make it this installation's."""
+    labels = {
+        **options.selector,
+        **body["metadata"].get("labels", {}),
+        APP_LABEL: APP_NAME,
+        MANAGED_BY: APP_NAME,
+        **options.ownership(in_target=in_target),
+    }
+    return body | {"metadata": body["metadata"] | {"labels": labels}}
+
+
+def _operator_grants(plan: Plan) -> list[Json]:
+    needs = [
+        need
+        for part in plan.parts
+        for need in placed((*part.area.permissions(), *part.footprint.permissions), part.namespace)
+    ]
+    if (tls := plan.settings.metrics.tls) and not tls.client_ca_file:
+        where = CLUSTER_CLIENT_CA
+        needs.append(
+            Permission(kinds.CONFIG_MAP, READ, namespace=where.namespace, names=(where.name,))
+        )
+    objects = grants(plan.options.qualified_name, plan.options.operator_account, needs)
+    if home := plan.facts.home:
+        # Or a later namespace of the same name would inherit the operator's rights.
+        for body in objects:
+            if body["kind"] in (kinds.CLUSTER_ROLE.kind, kinds.CLUSTER_BINDING.kind):
+                body["metadata"]["ownerReferences"] = [to_json(controller_reference(home))]
+    return objects
+
+
+def _agent(plan: Plan, part: Part, agent: Agent) -> list[Json]:
+    name = f"{plan.options.qualified_name}-{agent.account}"
+    key, needs = Key(agent.account, part.namespace), list(agent.permissions)
+    account = manifest(kinds.ACCOUNT, *key)
+    if plan.options.pull_secrets:
+        account["imagePullSecrets"] = [{"name": secret} for secret in plan.options.pull_secrets]
+    if agent.scc and plan.facts.apis.is_openshift:
+        needs.append(Permission(kinds.SCC, ("use",), names=(agent.scc,)))
+    # The policy comes first, so that the account is never unconfined.
+    return [
+        *confinement(name, agent, part.namespace),
+        account,
+        *grants(name, key, placed(needs, part.namespace)),
+    ]

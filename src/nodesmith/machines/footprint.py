@@ -1,0 +1,36 @@
+"""What installing machines takes."""
+
+from functools import partial
+
+from msgspec.structs import replace
+
+from nodesmith.disruption.api import DEFINITIONS as LEDGER
+from nodesmith.kube.core import Secret
+from nodesmith.kube.meta import Json
+from nodesmith.machines import permissions
+from nodesmith.machines.release import release
+from nodesmith.machines.settings import NO_TARGET, MachinesSettings
+from nodesmith.runtime.footprint import Footprint, Site, Target
+from nodesmith.runtime.permissions import Permission
+
+
+def footprint(settings: MachinesSettings, site: Site) -> Footprint:
+    settings = replace(settings, namespace=settings.namespace or site.namespace)
+    needs, target = list(permissions.control(settings)), None
+    if settings.target_kubeconfig in ("", NO_TARGET):
+        needs += permissions.target(settings)
+    else:
+        target = Target(permissions.target(settings), LEDGER)
+    if name := settings.target_token_secret:
+        needs.append(
+            Permission(Secret.resource, ("get", "patch"), namespace=site.namespace, names=(name,))
+        )
+    return Footprint(needs, target=target, release=partial(release, settings))
+
+
+def preset(section: Json, site: Site) -> Json:
+    if not site.target_kubeconfig:
+        return section
+    kept = {key: value for key, value in section.items() if key != "targetTokenSecret"}
+    renewal = {"targetTokenSecret": site.target_token_secret} if site.target_token_secret else {}
+    return kept | {"targetKubeconfig": site.target_kubeconfig} | renewal

@@ -1,0 +1,90 @@
+"""Handing back Nodes, Secrets and permits when machines is uninstalled. No machine is deleted.
+
+Machine objects keep their finalizers: without them, deleting one would leak its VM.
+"""
+
+from collections.abc import Callable, Collection
+from functools import partial
+
+from nodesmith.disruption.api import LEDGER_NAME, DisruptionLedger
+from nodesmith.disruption.cordon import uncordon_patch
+from nodesmith.disruption.permits import ledger_spec
+from nodesmith.kube.client import Client
+from nodesmith.kube.core import Node, Secret
+from nodesmith.kube.discovery import Discovery
+from nodesmith.kube.errors import ConflictError, NotFoundError
+from nodesmith.kube.meta import Json, ObjectT, to_json
+from nodesmith.kube.scope import Scope
+from nodesmith.machines import names
+from nodesmith.machines.api import Machine
+from nodesmith.machines.settings import NO_TARGET, MachinesSettings
+from nodesmith.runtime.footprint import Departure
+from nodesmith.runtime.ownership import finalizer_patch
+from nodesmith.runtime.polling import listing
+
+_TAINTS = (names.ROLLOUT_TAINT, names.PRESERVED_TAINT)
+
+
+async def release(settings: MachinesSettings, departure: Departure) -> None:
+    control = departure.client
+    has_api = await Discovery(control).serves(Machine.resource)
+    machines = await control.list(Machine) if has_api else []
+    ours = [each for each in machines if each.metadata.namespace == settings.namespace]
+    if not settings.target_kubeconfig:
+        # Another namespace's operator marks its nodes just as we do.
+        spared = {each.node_name for each in machines} - {each.node_name for each in ours}
+        await _release_nodes(control, spared)
+    elif settings.target_kubeconfig != NO_TARGET and departure.target:
+        await _release_nodes(departure.target, spared=())
+    for namespace in {settings.namespace, *settings.secret_namespaces}:
+        for secret in await control.list(Secret, Scope(namespace)):
+            patch_for = partial(finalizer_patch, finalizer=names.SECRET_FINALIZER, present=False)
+            await _change(control, secret, patch_for)
+    if ours:
+        departure.warn(
+            f"Machines remain in {settings.namespace}, and their VMs keep running: "
+            f"{listing([each.name for each in ours])}. Deleting them takes an operator"
+        )
+
+
+def node_release_patch(node: Node) -> Json:
+    """Return the merge patch that takes our finalizer, taints, cordon and holds off a Node."""
+    uncordon = uncordon_patch(node)
+    metadata = finalizer_patch(node, names.NODE_FINALIZER, present=False).get("metadata", {})
+    annotations = uncordon.get("metadata", {}).get("annotations", {})
+    # Without the second annotation, the first is somebody else's.
+    if names.SCALE_DOWN_DISABLED_BY_US in node.metadata.annotations:
+        annotations |= dict.fromkeys((names.SCALE_DOWN_DISABLED, names.SCALE_DOWN_DISABLED_BY_US))
+    if annotations:
+        metadata["annotations"] = annotations
+    spec = uncordon.get("spec", {})
+    kept = [taint for taint in node.spec.taints if taint.key not in _TAINTS]
+    if len(kept) < len(node.spec.taints):
+        spec["taints"] = [to_json(taint) for taint in kept]
+    return {name: part for name, part in (("metadata", metadata), ("spec", spec)) if part}
+
+
+async def _release_nodes(client: Client, spared: Collection[str]) -> None:
+    for node in await client.list(Node):
+        if node.name not in spared:
+            await _change(client, node, node_release_patch)
+
+    def end_permits(ledger: DisruptionLedger) -> Json:
+        kept = tuple(permit for permit in ledger.spec.permits if permit.node in spared)
+        return {} if kept == ledger.spec.permits else {"spec": ledger_spec(kept)}
+
+    if ledger := await client.find(DisruptionLedger, LEDGER_NAME):
+        await _change(client, ledger, end_permits)
+
+
+async def _change(client: Client, first: ObjectT, patch_for: Callable[[ObjectT], Json]) -> None:
+    """Compare-and-swap, since a merge patch replaces lists that others write to as well."""
+    current: ObjectT | None = first
+    while current and (patch := patch_for(current)):
+        metadata = patch.get("metadata", {}) | {"resourceVersion": current.resource_version}
+        try:
+            await client.patch(type(first), first.key, patch | {"metadata": metadata})
+        except (ConflictError, NotFoundError):
+            current = await client.find(type(first), *first.key)
+        else:
+            return

@@ -1,0 +1,96 @@
+"""How an area says what it needs of a cluster, and what it must hand back when it leaves."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+
+from nodesmith.kube.client import Client
+from nodesmith.kube.crd import Definition
+from nodesmith.kube.meta import Json, Resource
+from nodesmith.runtime.permissions import Permission
+
+OPENSHIFT_APIS = frozenset(
+    ("config.openshift.io/v1", "machineconfiguration.openshift.io/v1", "security.openshift.io/v1")
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Apis:
+    """What a cluster serves."""
+
+    versions: frozenset[str] = frozenset()
+    # Missing although their group is there, since its CRDs can be installed one by one.
+    lacking: frozenset[Resource] = frozenset()
+
+    def serves(self, resource: Resource) -> bool:
+        return resource.api_version in self.versions and resource not in self.lacking
+
+    @property
+    def is_openshift(self) -> bool:
+        return not OPENSHIFT_APIS.isdisjoint(self.versions)
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    """What an area is told about the installation."""
+
+    name: str
+    # The operator's own.
+    namespace: str
+    apis: Apis = Apis()
+    # Where the operator finds the kubeconfig of a target cluster, if it is given one.
+    target_kubeconfig: str = ""
+    # The Secret behind that file, if its token is the operator's to renew.
+    target_token_secret: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Agent:
+    """The account of pods that run on nodes. It may write only objects named after its node."""
+
+    account: str
+    permissions: Sequence[Permission]
+    # The only part of its Node that it may change.
+    node_annotations: tuple[str, ...] = ()
+    # The SecurityContextConstraints that its pods need on OpenShift.
+    scc: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """What an area needs in another cluster than the operator's."""
+
+    permissions: Sequence[Permission]
+    definitions: Sequence[Definition] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Departure:
+    """What an area's `release` works with. The operator has stopped, and the agents still run."""
+
+    client: Client
+    # Of the target cluster. None if there is none, or if it has been given up.
+    target: Client | None
+    # Seconds, for each wait.
+    timeout: float
+    # Whether to go on when a wait runs out.
+    force: bool
+    report: Callable[[str], None]
+    warn: Callable[[str], None]
+
+
+async def _nothing(departure: Departure) -> None:
+    """The release of an area that leaves no mark."""
+
+
+@dataclass(frozen=True, slots=True)
+class Footprint:
+    """An area's needs under one version of its settings. Its `Area` adds the Lease and labels."""
+
+    # The operator's. The area's namespace is that of its Lease.
+    permissions: Sequence[Permission]
+    agents: Sequence[Agent] = ()
+    target: Target | None = None
+    # Anything else to install, such as a DaemonSet or an admission policy.
+    objects: Sequence[Json] = ()
+    # Undoes what the area did to other people's objects. It may be interrupted and run again.
+    release: Callable[[Departure], Awaitable[None]] = _nothing
