@@ -3,12 +3,16 @@ import asyncio
 import pytest
 
 from nodesmith.errors import InputError
-from nodesmith.kube.core import CustomResourceDefinition, Node, Pod
-from nodesmith.kube.errors import InvalidError
+from nodesmith.kube.client import Client
+from nodesmith.kube.core import CustomResourceDefinition, Node, Pod, Secret
+from nodesmith.kube.credentials import load_credentials
+from nodesmith.kube.errors import ForbiddenError, InvalidError
+from nodesmith.kube.meta import Key
 from nodesmith.kube.scope import Scope
 from nodesmith.sandbox.errors import SandboxError
 from nodesmith.sandbox.sandbox import OPERATOR_USER, Sandbox
 from nodesmith.tuning.api import DEFAULT_NAMESPACE
+from tests.support.fixtures import fail_on_refusals
 from tests.support.processes import is_alive, working_in
 from tests.support.waiting import eventually, until_equal
 
@@ -66,6 +70,28 @@ async def test_the_operator_and_the_agents_really_run_and_can_be_killed(sandbox)
     await sandbox.start_operator("--no-such-flag").wait()
     with pytest.raises(SandboxError, match=r"(?s)the operator exited with code 2.*no-such-flag"):
         sandbox.check()
+
+
+async def test_a_request_that_the_operator_may_not_make_fails_the_test(new_sandbox):
+    async with (
+        new_sandbox(operator=False, only=["tuning"]) as sandbox,
+        Client(await load_credentials(sandbox.operator_kubeconfig)) as as_operator,
+    ):
+        await as_operator.list(Node)
+        fail_on_refusals()
+        with pytest.raises(ForbiddenError):
+            await as_operator.list(Secret, Scope("default"))
+        with pytest.raises(ForbiddenError):
+            await as_operator.delete(Node, Key("a"))
+        await until_equal(lambda: len(sandbox.control_plane.refusals()), 2)
+        with pytest.raises(pytest.fail.Exception) as failure:
+            fail_on_refusals()
+        assert str(failure.value).split("\n  ")[1:] == [
+            f"{OPERATOR_USER}: delete nodes a",
+            f"{OPERATOR_USER}: list secrets in default",
+        ]
+        writes = [w.verb for w in sandbox.control_plane.writes() if w.user == OPERATOR_USER]
+        assert writes == ["delete"]
 
 
 async def test_a_cancelled_start_leaves_no_process_and_no_folder(binaries, tmp_path, monkeypatch):

@@ -16,6 +16,8 @@ from nodesmith.sandbox.sandbox import Sandbox
 _REPORTED_LINES = 30
 _log_folders = set()
 _log_sizes = pytest.StashKey[dict]()
+# For each sandbox whose accounts must never be refused, how many refusals have been reported.
+_refusals_seen = {}
 
 
 @contextlib.contextmanager
@@ -46,6 +48,39 @@ def pytest_runtest_makereport(item):
             if text := tail(log, _REPORTED_LINES, start=before.get(log, 0)):
                 report.sections.append((str(log), text))
     return report
+
+
+@contextlib.contextmanager
+def refusals_reported(sandbox):
+    """Fail any test in which a ServiceAccount of this audited sandbox gets a 403."""
+    _refusals_seen[sandbox] = 0
+    try:
+        yield
+        fail_on_refusals()
+    finally:
+        del _refusals_seen[sandbox]
+
+
+def fail_on_refusals():
+    __tracebackhide__ = True
+    fresh = set()
+    for sandbox, seen in _refusals_seen.items():
+        # It may never have started.
+        with contextlib.suppress(AttributeError, FileNotFoundError):
+            refusals = sandbox.control_plane.refusals()
+            fresh.update(map(str, refusals[seen:]))
+            _refusals_seen[sandbox] = len(refusals)
+    if fresh:
+        pytest.fail("\n  ".join(["The API server answered 403 to", *sorted(fresh)]))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    # After a failure too, since a refusal is then the likely cause.
+    try:
+        return (yield)
+    finally:
+        fail_on_refusals()
 
 
 @contextlib.contextmanager
@@ -92,13 +127,19 @@ def namespace(cluster):
 
 @pytest.fixture
 def new_sandbox(tmp_path_factory, binaries):
-    """Makes audited sandboxes: `async with new_sandbox(nodes=..., operator=False) as sandbox`."""
+    """Makes audited sandboxes: `async with new_sandbox(nodes=..., operator=False) as sandbox`.
 
-    def make(**options):
+    A 403 for a ServiceAccount fails the test, unless it says `refusals_expected=True`.
+    """
+
+    def make(*, refusals_expected=False, audit=True, **options):
         directory = tmp_path_factory.mktemp("sandbox")
         cleanup.enter_context(logs_reported(directory / "logs"))
         cleanup.callback(shutil.rmtree, directory / "etcd", ignore_errors=True)
-        return Sandbox(directory, **{"audit": True, **options})
+        sandbox = Sandbox(directory, audit=audit, **options)
+        if audit and not refusals_expected:
+            cleanup.enter_context(refusals_reported(sandbox))
+        return sandbox
 
     with contextlib.ExitStack() as cleanup:
         yield make

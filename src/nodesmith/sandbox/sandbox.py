@@ -12,17 +12,15 @@ from typing import Self
 
 import msgspec
 
-from nodesmith.install.accounts import agent_accounts
-from nodesmith.install.crds import install_crds
 from nodesmith.kube.apply import apply_all
 from nodesmith.kube.client import Client
-from nodesmith.kube.core import Namespace, Node, Pod, Secret
+from nodesmith.kube.core import Node, Pod, Secret
 from nodesmith.kube.credentials import load_credentials
 from nodesmith.kube.meta import Json, Key, Labels
-from nodesmith.kube.tasks import task_group
 from nodesmith.sandbox.binaries import ensure_binaries
 from nodesmith.sandbox.cloud import open_cloud
 from nodesmith.sandbox.control_plane import ControlPlane
+from nodesmith.sandbox.installation import ACCOUNT, install_accounts
 from nodesmith.sandbox.node.api import EXIT_CODE_ANNOTATION
 from nodesmith.sandbox.node.joining import BOOTSTRAP_BINDINGS
 from nodesmith.sandbox.node.kubelet import SimulatedNode
@@ -30,17 +28,16 @@ from nodesmith.sandbox.node.launcher import NODESMITH, confined_environment
 from nodesmith.sandbox.node.lifecycle import set_condition
 from nodesmith.sandbox.node.rack import Rack
 from nodesmith.sandbox.process import Process, write_private
-from nodesmith.tuning.api import DEFAULT_NAMESPACE
 
-NAMESPACE = "nodesmith"
 CLOUD_SECRET = "sandbox-cloud"
-OPERATOR_USER = "nodesmith-operator"
+OPERATOR_USER = f"system:serviceaccount:{ACCOUNT.namespace}:{ACCOUNT.name}"
 
 
 class Sandbox:
     """Use it in `async with`. Its nodes run on the caller's loop, so do not block that for long.
 
-    `nodes` maps names to labels. Without a `directory` it uses a temporary one and removes it.
+    `nodes` maps names to labels, and `only` names areas as `--only` does. Without a `directory`
+    it uses a temporary one and removes it.
     """
 
     def __init__(
@@ -49,6 +46,7 @@ class Sandbox:
         *,
         nodes: Mapping[str, Labels] | None = None,
         settings: Json | None = None,
+        only: Sequence[str] = (),
         operator: bool = True,
         crds: bool = True,
         audit: bool = False,
@@ -58,12 +56,14 @@ class Sandbox:
         self._directory = directory
         self._first_nodes = nodes or {}
         self._first_settings = settings or {}
+        self._only = only
         self._with_operator = operator
         self._with_crds = crds
         self._audit = audit
         self._api_server_flags = api_server_flags
+        machines = self._first_settings.get("machines", {})
         # Where machines and the cloud's Secret are.
-        self.namespace: str = self._first_settings.get("machines", {}).get("namespace") or NAMESPACE
+        self.namespace: str = machines.get("namespace") or ACCOUNT.namespace
 
     async def __aenter__(self) -> Self:
         async with contextlib.AsyncExitStack() as stack:
@@ -139,15 +139,19 @@ class Sandbox:
         await self.client.patch(Pod, Key(name, namespace), patch)
 
     def write_settings(self, settings: Json) -> None:
-        """Replace the operator's settings file."""
+        """Replace the operator's settings file. Its roles stay those of the first settings."""
         write_private(self._settings_file, msgspec.yaml.encode(settings))
 
     def start_operator(self, *flags: str) -> Process:
         """Start an operator, beside any that is running. It signs in as OPERATOR_USER."""
         home = self.control_plane.directory
-        kubeconfig = self.control_plane.kubeconfig_for(OPERATOR_USER, "system:masters")
-        flags = ("--machines-namespace", self.namespace, *flags)
-        files = ["--kubeconfig", str(kubeconfig), "--config", str(self._settings_file)]
+        files = [
+            "--kubeconfig",
+            str(self.operator_kubeconfig),
+            "--config",
+            str(self._settings_file),
+        ]
+        flags = (*(f"--only={area}" for area in self._only), *flags)
         suffix = f"-{len(self.operators) + 1}" if self.operators else ""
         operator = Process(
             [*NODESMITH, "operator", *files, "--health-port", "0", "--metrics-port", "0", *flags],
@@ -201,17 +205,14 @@ class Sandbox:
             await self.add_node(name, labels)
 
     async def _install(self) -> None:
-        namespace = self._first_settings.get("tuning", {}).get("namespace", DEFAULT_NAMESPACE)
-        await self.client.apply(Namespace, {"metadata": {"name": namespace}})
-        async with task_group() as tasks:
-            tasks.create_task(apply_all(self.client, agent_accounts(namespace)))
-            tasks.create_task(apply_all(self.client, BOOTSTRAP_BINDINGS))
-            tasks.create_task(self._offer_cloud())
-            if self._with_crds:
-                tasks.create_task(install_crds(self.client))
-
-    async def _offer_cloud(self) -> None:
-        await self.client.apply(Namespace, {"metadata": {"name": self.namespace}})
+        plane = self.control_plane
+        await apply_all(self.client, BOOTSTRAP_BINDINGS)
+        token = await install_accounts(
+            self.client, self._first_settings, self._only, self._with_crds
+        )
+        self.operator_kubeconfig = plane.pki.write_kubeconfig(
+            plane.directory / "operator.kubeconfig", plane.url, {"token": token}, ACCOUNT.namespace
+        )
         metadata = {"name": CLOUD_SECRET, "namespace": self.namespace}
         await self.client.create(
             Secret, {"metadata": metadata, "stringData": self.cloud.secret_data}

@@ -1,0 +1,41 @@
+"""nodesmith installed as on any cluster, except that the operator runs outside it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import timedelta
+
+import msgspec
+
+from nodesmith.fleet.areas import select_areas
+from nodesmith.install import kinds
+from nodesmith.install.installer import install
+from nodesmith.install.options import InstallOptions
+from nodesmith.install.plan import overlay
+from nodesmith.kube.client import Client
+from nodesmith.kube.core import Namespace
+from nodesmith.kube.meta import Json
+from nodesmith.kube.scope import object_path
+from nodesmith.machines.settings import NO_TARGET
+
+ACCOUNT = InstallOptions().operator_account
+_TOKEN_LIFETIME = timedelta(days=365)
+
+
+async def install_accounts(client: Client, settings: Json, only: Sequence[str], crds: bool) -> str:
+    """Install with no replica, and return a token of the operator's ServiceAccount."""
+    areas = select_areas(only)
+    if not crds:
+        areas = [replace(area, definitions=tuple) for area in areas]
+    machines = settings.get("machines", {})
+    for name in machines.get("secretNamespaces", ()):
+        await client.apply(Namespace, {"metadata": {"name": name}})
+    if machines.get("targetKubeconfig") != NO_TARGET:
+        # It is a file on this machine, and `install` would look for it in a Secret.
+        settings = overlay(settings, {"machines": {"targetKubeconfig": None}})
+    await install(client, InstallOptions(replicas=0, areas=areas, settings=settings))
+
+    spec = {"expirationSeconds": int(_TOKEN_LIFETIME.total_seconds())}
+    path = object_path(kinds.ACCOUNT, ACCOUNT, "token")
+    answer = await client.request("POST", path, body={"spec": spec})
+    token: str = msgspec.json.decode(answer)["status"]["token"]
+    return token
