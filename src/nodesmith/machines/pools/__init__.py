@@ -1,0 +1,1 @@
+"""What MachineSets and MachineDeployments should do next. No I/O, no clock."""

@@ -1,0 +1,92 @@
+"""What a rollout puts on Nodes, and takes off again."""
+
+from collections.abc import Collection, Iterator
+
+from nodesmith.kube.core import Node, Taint
+from nodesmith.kube.meta import Json, to_json
+from nodesmith.kube.view import View
+from nodesmith.machines import names
+from nodesmith.machines.api.machine import Machine, Phase
+from nodesmith.machines.pools.in_place import Nodes
+from nodesmith.machines.pools.limits import Method
+from nodesmith.machines.pools.members import is_protected
+from nodesmith.machines.pools.pool import Pool
+from nodesmith.machines.pools.revisions import differences, pruned
+from nodesmith.machines.preservation import Wish
+
+_TAINT = Taint(key=names.ROLLOUT_TAINT, value="True", effect="PreferNoSchedule")
+_HOLD = (names.SCALE_DOWN_DISABLED, names.SCALE_DOWN_DISABLED_BY_US)
+_UPDATE_LABELS = (names.CANDIDATE_FOR_UPDATE, names.SELECTED_FOR_UPDATE, names.UPDATE_RESULT)
+
+
+def nodes_of(target: View, pool: Pool) -> Nodes:
+    return {
+        machine.name: node
+        for machine in pool.all_machines
+        if machine.node_name and (node := target.get(Node, machine.node_name))
+    }
+
+
+def node_patches(
+    pool: Pool, nodes: Nodes, selected: Collection[str], *, hold_autoscaler: bool
+) -> Iterator[tuple[Node, Json]]:
+    """Yield a patch for each Node that needs one. `selected` names machines to update now."""
+    if pool.new is None:
+        return
+    method, holds = pool.limits.method, hold_autoscaler and pool.is_rolling
+    for machine_set in pool.sets:
+        is_old = machine_set is not pool.new
+        for machine in pool.machines[machine_set.name]:
+            node = nodes.get(machine.name)
+            if node is None or machine.is_terminating:
+                continue
+            if is_old and method is Method.IN_PLACE:
+                labels = _candidate(node, machine.name in selected)
+            else:
+                labels = _no_candidate(node, machine)
+            annotations = _hold(node) if holds else _release(node, machine)
+            if names.UPDATE_RESULT in labels:
+                annotations[names.UPDATE_FAILED_REASON] = None
+            if patch := pruned(
+                metadata=pruned(labels=labels, annotations=annotations),
+                spec=_taints(node, is_old and method is not Method.RECREATE),
+            ):
+                yield node, patch
+
+
+def _candidate(node: Node, is_next: bool) -> Json:
+    wanted = {names.CANDIDATE_FOR_UPDATE: "true"}
+    if is_next:
+        wanted[names.SELECTED_FOR_UPDATE] = "true"
+    return differences(node.metadata.labels, wanted)
+
+
+def _no_candidate(node: Node, machine: Machine) -> Json:
+    # Without its labels the node would get pods again, while the updater is still at work on it.
+    if machine.phase == Phase.UPDATING:
+        return {}
+    return differences(node.metadata.labels, dict.fromkeys(_UPDATE_LABELS))
+
+
+def _hold(node: Node) -> Json:
+    has = node.metadata.annotations
+    # If somebody else has protected the node, it must stay so after the rollout.
+    if has.get(names.SCALE_DOWN_DISABLED) == "true":
+        return {}
+    return dict.fromkeys(_HOLD, "true")
+
+
+def _release(node: Node, machine: Machine) -> Json:
+    has = node.metadata.annotations
+    is_preserved = is_protected(machine) or has.get(names.PRESERVE) == Wish.NOW
+    if is_preserved or names.SCALE_DOWN_DISABLED_BY_US not in has:
+        return {}
+    return differences(has, dict.fromkeys(_HOLD))
+
+
+def _taints(node: Node, is_tainted: bool) -> Json:
+    taints = node.spec.taints
+    others = [taint for taint in taints if (taint.key, taint.effect) != (_TAINT.key, _TAINT.effect)]
+    if is_tainted == (len(others) < len(taints)):
+        return {}
+    return {"taints": [to_json(taint) for taint in ([*others, _TAINT] if is_tainted else others)]}
