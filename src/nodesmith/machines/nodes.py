@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from nodesmith.kube.core import Node
 from nodesmith.machines.api import Machine
 from nodesmith.machines.driver import Instance
+from nodesmith.machines.names import MACHINE_NAME_LABEL
 from nodesmith.runtime import conditions
 
 READY = "Ready"
@@ -12,7 +13,12 @@ READY = "Ready"
 
 def own_node(machine: Machine, node: Node | None) -> Node | None:
     """Return the Node that has the machine's node name, unless it is another VM's."""
-    return node if node and _same_vm(node, machine.spec.provider_id) is not False else None
+    if node is None:
+        return None
+    same = _same_vm(node, machine.spec.provider_id)
+    if same is None:
+        same = node.metadata.labels.get(MACHINE_NAME_LABEL, machine.name) == machine.name
+    return node if same else None
 
 
 def is_leftover(node: Node, machine: Machine, vm: Instance, *, just_made: bool) -> bool:

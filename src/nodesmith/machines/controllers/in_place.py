@@ -1,0 +1,66 @@
+"""Drains a node for its in-place update, tells the updater, and gives the node back."""
+
+from datetime import timedelta
+
+from nodesmith.kube.core import Node
+from nodesmith.kube.meta import now
+from nodesmith.machines.api import Machine
+from nodesmith.machines.api.machine import Phase
+from nodesmith.machines.controllers.drains import Drains
+from nodesmith.machines.controllers.workshop import (
+    Workshop,
+    delay_until,
+    remove_node_condition,
+    set_node_condition,
+)
+from nodesmith.machines.in_place import CONDITION, MESSAGES, PHASES, Stage, moved, update_turn
+from nodesmith.machines.lifecycle import Move
+from nodesmith.machines.limits import Limits
+from nodesmith.runtime import conditions
+
+_UNFINISHED = (Stage.SELECTED, Stage.READY, Stage.FAILED)
+
+
+class InPlaceUpdates:
+    def __init__(self, workshop: Workshop, drains: Drains) -> None:
+        self._workshop = workshop
+        self._drains = drains
+
+    async def __call__(
+        self, machine: Machine, node: Node | None, limits: Limits
+    ) -> tuple[Machine, Node | None, timedelta | None]:
+        turn = update_turn(machine, node, limits, self._workshop.outage.clock())
+        mark = conditions.find(node.status.conditions, CONDITION) if node else None
+        was_held = machine.phase in PHASES or (mark is not None and mark.reason in _UNFINISHED)
+        if node and was_held and not turn.holds_node:
+            node = await self._drains.give_back(machine, node)
+        if isinstance(turn.verdict, Move):
+            machine = await self._workshop.move(machine, turn.verdict)
+        if node and turn.stage:
+            wanted = conditions.condition(CONDITION, True, turn.stage, MESSAGES[turn.stage])
+            node = await set_node_condition(self._drains.target, node, wanted)
+        elif node and mark and mark.reason != Stage.SUCCESSFUL:
+            node = await remove_node_condition(self._drains.target, node, CONDITION)
+        if node and turn.stage is Stage.SELECTED:
+            machine, again_in = await self._drain(machine, node, limits)
+            return machine, self._drains.latest(node), again_in
+        until = None if isinstance(turn.verdict, Move) else turn.verdict.until
+        return machine, node, delay_until(until)
+
+    async def _drain(
+        self, machine: Machine, node: Node, limits: Limits
+    ) -> tuple[Machine, timedelta | None]:
+        if await self._drains.permit(machine, node, "an in-place update"):
+            return machine, None
+        mark = conditions.find(node.status.conditions, CONDITION)
+        selected = mark.last_transition_time if mark else None
+        progress = await self._drains.step(machine, node, (selected or now()) + limits.drain)
+        if progress.failed:
+            await self._drains.give_back(machine, self._drains.latest(node))
+            move = moved(Phase.UPDATE_FAILED, f"The node was not drained: {progress.message}")
+        elif progress.done:
+            self._drains.drainer.forget(node.name)
+            move = moved(Phase.UPDATING, MESSAGES[Stage.READY])
+        else:
+            return machine, progress.again_in
+        return await self._workshop.move(machine, move), None
