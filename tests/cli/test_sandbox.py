@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from nodesmith.sandbox import EXAMPLES
 from nodesmith.sandbox.binaries import cache_directory
 from tests.support.processes import is_alive, working_in
 from tests.support.waiting import until_equal
@@ -42,6 +43,19 @@ async def test_up_leaves_a_cluster_running_until_down(run, binaries, home, paren
     script = 'eval "$1" && "$2" --cache-dir "$3" get nodes -o name'
     command = ["sh", "-c", script, "sh", first.stdout, binaries.kubectl, tmp_path / "cache"]
     assert subprocess.check_output(command, text=True).split() == ["node/node-1", "node/node-2"]
+
+    def kubectl(*args):
+        state = parent / "nodesmith-sandbox"
+        flags = ["--kubeconfig", state / "kubeconfig", "--cache-dir", tmp_path / "cache"]
+        return subprocess.check_output([binaries.kubectl, *flags, *args], text=True).split()
+
+    assert str(EXAMPLES) in first.stderr
+    kubectl("apply", "-f", EXAMPLES / "machines-classes.yaml")
+    kubectl("apply", "-f", EXAMPLES / "machines-general.yaml")
+    kubectl("-n", "nodesmith", "scale", "machinedeployment", "general", "--replicas", "1")
+    phases = "jsonpath={.items[*].status.currentStatus.phase}"
+    await until_equal(lambda: kubectl("get", "machines", "-A", "-o", phases), ["Running"])
+    assert len(kubectl("get", "nodes", "-o", "name")) == 3
 
     second = run("up")
     assert (second.returncode, second.stdout) == (0, first.stdout)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from nodesmith.fleet.areas import select_areas
 from nodesmith.install.crds import Outcome, install_crds
 from nodesmith.kube.crd import fields_of
 from nodesmith.kube.manifests import read_manifests
@@ -81,7 +82,8 @@ async def test_each_sample_takes_effect_on_exactly_its_nodes(new_sandbox, sample
         if crds != "ours":
             for kind in ("tuned", "profile"):
                 await sandbox.kubectl("apply", "-f", samples / "crds" / f"{kind}.crd.yaml")
-            assert set((await install_crds(sandbox.client)).values()) == {Outcome.FOREIGN}
+            installed = await install_crds(sandbox.client, select_areas(["tuning"]))
+            assert set(installed.values()) == {Outcome.FOREIGN}
         await until_applied(STOCK)
         await rig.add_pod("es", "chosen", {MARK + "elasticsearch": ""})
         for name, (labels, profile) in WORKING.items():
@@ -108,4 +110,6 @@ async def test_each_sample_takes_effect_on_exactly_its_nodes(new_sandbox, sample
         await rig.until_condition("default", "Available", "True", "degraded: chosen.")
         await kubectl("apply", "dummy")
         await until_applied("openshift-cause-tuned-failure")
-        assert [w for w in rig.plane.writes() if w.code in (403, 422)] == []
+        # A kubelet may hear of its pod before the Node authorizer does, and is refused once.
+        ours = [w for w in rig.plane.writes() if not w.user.startswith("system:node:")]
+        assert [w for w in ours if w.code in (403, 422)] == []

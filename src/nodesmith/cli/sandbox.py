@@ -31,17 +31,22 @@ def up(
     parent: Parent = None,
 ) -> None:
     """Start a sandbox in the background, and print the line that points kubectl at it."""
+    from nodesmith.sandbox import EXAMPLES
     from nodesmith.sandbox.binaries import ensure_binaries
     from nodesmith.sandbox.detached import DetachedSandbox
 
     kubectl = ensure_binaries().kubectl
     sandbox = DetachedSandbox(parent)
     started = sandbox.up(
-        nodes, on_start=lambda: _say(f"Starting a control plane and {nodes} simulated node(s)...")
+        nodes,
+        on_start=lambda: _say(
+            f"Starting a control plane, a cloud and {nodes} simulated node(s)..."
+        ),
     )
     where = f" --dir {shlex.quote(str(parent))}" if parent else ""
     _say("The sandbox is ready." if started else "The sandbox is already running, unchanged.")
     _say(f"  kubectl:  {kubectl}")
+    _say(f"  examples: {EXAMPLES}")
     _say(f"  hosts:    {sandbox.directory}/nodes/NAME/host")
     _say(f"  logs:     {sandbox.logs}")
     _say(f"  stop it:  nodesmith sandbox down{where}")

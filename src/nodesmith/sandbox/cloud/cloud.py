@@ -116,9 +116,12 @@ class Cloud:
         self.calls.append((operation, call.machine_name))
         await self.before(operation, call.machine_name)
         try:
-            return await self._do(operation, call)
-        finally:
+            answer = await self._do(operation, call)
+        except DriverError:
             await self.after(operation, call.machine_name)
+            raise
+        await self.after(operation, call.machine_name)
+        return answer
 
     async def _do(self, operation: Operation, call: Call) -> object:
         match operation:

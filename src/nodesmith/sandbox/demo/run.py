@@ -1,26 +1,40 @@
 """The demo from start to end."""
 
 from nodesmith.kube.cache import open_cache
-from nodesmith.kube.core import ROLE_LABEL_PREFIX
+from nodesmith.kube.core import Node
+from nodesmith.machines.api import Machine
+from nodesmith.sandbox.demo.machines import show_joining
+from nodesmith.sandbox.demo.rollout import show_rollout
 from nodesmith.sandbox.demo.stage import Narrator, Stage
-from nodesmith.sandbox.demo.tuning import DATABASE_LABEL, show_tuning
+from nodesmith.sandbox.demo.tuning import show_new_nodes_tuned, show_tuning
 from nodesmith.sandbox.sandbox import Sandbox
+from nodesmith.tuning.api import Profile
 
-NODES = {
-    "node-1": DATABASE_LABEL,
-    "node-2": {ROLE_LABEL_PREFIX + "edge": ""},
-    "node-3": {},
-    "node-4": {},
+SETTINGS = {
+    # Simulated pods start at once, so a refused eviction need not wait the usual 20 s.
+    "machines": {"evictRetryInterval": "250ms"},
+    "tuning": {"stock": False},
 }
 
 
 async def run_demo() -> None:
     narrator = Narrator()
-    narrator.step(f"Starting a real control plane on loopback, with {len(NODES)} simulated nodes")
+    narrator.step("Starting a real control plane on loopback, with a simulated cloud")
     narrator.say("A node is a directory and TuneD a stand-in, so this machine is not changed.")
-    async with (
-        Sandbox(nodes=NODES, settings={"tuning": {"stock": False}}) as sandbox,
-        open_cache(sandbox.client) as view,
-    ):
-        await show_tuning(Stage(sandbox, view, narrator))
+    async with Sandbox(settings=SETTINGS) as sandbox:
+        await tour(sandbox, narrator)
     narrator.step("Cleaned up. For a cluster that stays: nodesmith sandbox up")
+
+
+async def tour(sandbox: Sandbox, narrator: Narrator) -> None:
+    async with (
+        open_cache(sandbox.client) as view,
+        view.watch(Node),
+        view.watch(Machine),
+        view.watch(Profile),
+    ):
+        stage = Stage(sandbox, view, narrator)
+        await show_joining(stage)
+        await show_tuning(stage)
+        await show_rollout(stage)
+        await show_new_nodes_tuned(stage)

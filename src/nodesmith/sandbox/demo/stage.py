@@ -13,10 +13,10 @@ from nodesmith.kube.apply import apply_all
 from nodesmith.kube.cache import Cache
 from nodesmith.kube.errors import UnknownStateError
 from nodesmith.kube.manifests import read_manifests
+from nodesmith.sandbox import EXAMPLES
 from nodesmith.sandbox.errors import SandboxError
 from nodesmith.sandbox.sandbox import Sandbox
 
-EXAMPLES = Path(__file__).parent.parent / "examples"
 PATIENCE = 120.0
 
 
@@ -30,7 +30,7 @@ class Narrator:
         self._console.print(Text.assemble((clock, "dim"), (text, "bold")))
 
     def say(self, text: str) -> None:
-        self._console.print(Text(f"  {text}"))
+        self._console.print(Text(f"  {text}"), soft_wrap=True)
 
     def table(self, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         table = Table(box=None, padding=(0, 0, 0, 2), header_style="dim")

@@ -1,7 +1,10 @@
 """The demo's part on tuning."""
 
+from collections.abc import Iterable
+
 from nodesmith.kube.core import Node, Pod
 from nodesmith.kube.meta import Key
+from nodesmith.sandbox.demo.machines import pool
 from nodesmith.sandbox.demo.stage import Stage
 from nodesmith.tuning.api import DEFAULT_NAMESPACE, SELECTED_BY_ANNOTATION, Profile
 from nodesmith.tuning.language import parse_profile
@@ -12,26 +15,35 @@ DATABASE_LABEL = {"example.com/workload": "database"}
 
 async def show_tuning(stage: Stage) -> None:
     client, narrator = stage.sandbox.client, stage.narrator
-    async with stage.view.watch(Profile):
-        narrator.step("Applying examples/, and starting a search pod on node-3")
-        await stage.apply_examples("tuning-*.yaml")
-        search = {
-            "metadata": {
-                "name": "search",
-                "namespace": "default",
-                "labels": {"example.com/search-engine": ""},
-            },
-            "spec": {"nodeName": "node-3", "containers": [{"name": "search", "image": "search"}]},
-        }
-        await client.create(Pod, search)
-        await _until_applied(stage, {"node-1": "database", "node-2": "edge", "node-3": "search"})
-        narrator.step("Each node has its profile, and says why")
-        _show_nodes(stage)
+    chosen = pool(stage, "general")[0].node_name
+    narrator.step(f"Starting a search pod on {chosen}")
+    search = {
+        "metadata": {
+            "name": "search",
+            "namespace": "default",
+            "labels": {"example.com/search-engine": ""},
+        },
+        "spec": {"nodeName": chosen, "containers": [{"name": "search", "image": "search"}]},
+    }
+    await client.create(Pod, search)
+    await _until_applied(stage, _edge_profiles(stage) | {chosen: "search"})
+    narrator.step("Each node has its profile, and says why")
+    _show_nodes(stage, stage.sandbox.nodes)
 
-        narrator.step("Labelling node-3 as a database node: priority 10 beats 25")
-        await client.patch(Node, Key("node-3"), {"metadata": {"labels": DATABASE_LABEL}})
-        await _until_applied(stage, {"node-3": "database"})
-        _show_nodes(stage)
+    narrator.step(f"Labelling {chosen} as a database node: priority 10 beats 25")
+    await client.patch(Node, Key(chosen), {"metadata": {"labels": DATABASE_LABEL}})
+    await _until_applied(stage, {chosen: "database"})
+    _show_nodes(stage, [chosen])
+
+
+async def show_new_nodes_tuned(stage: Stage) -> None:
+    await _until_applied(stage, _edge_profiles(stage))
+    stage.narrator.step("The new nodes are tuned like the old")
+    _show_nodes(stage, _edge_profiles(stage))
+
+
+def _edge_profiles(stage: Stage) -> dict[str, str]:
+    return {machine.node_name: "edge" for machine in pool(stage, "edge")}
 
 
 async def _until_applied(stage: Stage, expected: dict[str, str]) -> None:
@@ -47,18 +59,20 @@ async def _until_applied(stage: Stage, expected: dict[str, str]) -> None:
     await stage.until("the profiles are applied", lambda: all(map(is_applied, expected)))
 
 
-def _show_nodes(stage: Stage) -> None:
-    rows = [_describe(stage, name) for name in sorted(stage.sandbox.nodes)]
-    stage.narrator.table(("NODE", "PROFILE", "WHY", "READ FROM THE HOST"), rows)
+def _show_nodes(stage: Stage, names: Iterable[str]) -> None:
+    for name in sorted(names):
+        state, why = _describe(stage, name)
+        stage.narrator.say(f"{name}: {state}")
+        stage.narrator.say(f"  {why}")
 
 
-def _describe(stage: Stage, node: str) -> tuple[str, ...]:
+def _describe(stage: Stage, node: str) -> tuple[str, str]:
     profile = stage.view.get(Profile, node, DEFAULT_NAMESPACE)
     if not (profile and profile.spec):
-        return (node, "-", "No Tuned selects it, so it is left untouched", "")
+        return ("no profile", "No Tuned selects it, so it is left untouched")
     name = profile.spec.config.tuned_profile
     text = next(found.data for found in profile.spec.profile if found.name == name)
     key = next(iter(parse_profile(text)["sysctl"].options))
     value = (stage.sandbox.nodes[node].host / "proc/sys" / key.replace(".", "/")).read_text()
     why = profile.metadata.annotations[SELECTED_BY_ANNOTATION]
-    return (node, name, why, f"{key}={value.strip()}")
+    return (f"profile {name}, and its host has {key}={value.strip()}", why)

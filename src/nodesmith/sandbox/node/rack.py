@@ -84,11 +84,12 @@ class Rack:
     async def boot(self, vm: Vm) -> None:
         """Be that VM until cancelled: join with its bootstrap token, then run as a node."""
         name = vm.node_name
+        structlog.contextvars.bind_contextvars(machine=vm.machine_name)
         try:
             node = SimulatedNode(self._plane, name, vm.spec.node_labels, provider_id=vm.provider_id)
             node.kubeconfig = await join(self._plane, name, vm.user_data)
         except InputError as error:
-            log.warning("a VM cannot join", machine=vm.machine_name, error=str(error))
+            log.warning("a VM cannot join", error=str(error))
             return
         # Two nodes of one name would share a host.
         while name in self.nodes:  # noqa: ASYNC110

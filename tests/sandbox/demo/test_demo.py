@@ -1,0 +1,63 @@
+import re
+
+import msgspec
+import pytest
+
+from nodesmith.cli.demo import demo
+from nodesmith.kube.mirror import Change
+from nodesmith.sandbox.demo import rollout, run
+from nodesmith.sandbox.demo.stage import Narrator
+from nodesmith.sandbox.sandbox import OPERATOR_USER
+from tests.support.processes import working_in
+
+
+def test_the_demo_makes_tunes_and_rolls_nodes(new_sandbox, monkeypatch, capsys):
+    made = []
+
+    def audited(**options):
+        made.append(new_sandbox(**options))
+        return made[-1]
+
+    monkeypatch.setattr(run, "Sandbox", audited)
+    monkeypatch.setenv("COLUMNS", "200")
+    demo()
+    [sandbox], told = made, capsys.readouterr().out
+    before, _, after = told.partition("Rolling the pool edge")
+
+    edge = [vm for vm in sandbox.cloud.history if vm.machine_name.startswith("edge-")]
+    assert len(edge) == 4
+    for vm in edge[:2]:
+        assert re.search(rf"{vm.machine_name} +Running +small +{vm.provider_id}", before)
+        assert re.search(rf"{vm.node_name}: profile edge.*=32768\s+Tuned edge", before)
+        assert re.search(rf"(?s)for {vm.node_name} is held.*for {vm.node_name} has ended", after)
+        assert vm.provider_id not in sandbox.cloud.vms
+    for vm in edge[2:]:
+        assert re.search(rf"{vm.machine_name} +Running +large +{vm.provider_id}", after)
+        assert re.search(rf"{vm.node_name}: profile edge.*=32768\s+Tuned edge", after)
+    assert re.search(r"general-\S+: profile search.*max_map_count=262144\s+Tuned search", before)
+    assert re.search(r"general-\S+: profile database.*swappiness=1\s+Tuned database", before)
+    assert re.search(r"general-\S+: no profile\s+No Tuned selects it", before)
+
+    writes = [w for w in sandbox.control_plane.writes() if w.user == OPERATOR_USER]
+    evicted = {w.name for w in writes if w.subresource == "eviction" and w.name.startswith("web-")}
+    assert evicted == set(re.findall(r"pod (\S+) is evicted", after))
+    assert f"after {len(evicted)} evictions, web never had fewer than 3 of 4 pods ready" in after
+    assert len(evicted) >= 4
+    assert "Cleaned up" in after
+    assert working_in(sandbox.control_plane.directory) == []
+
+
+def pod(name, ready="True", **metadata):
+    conditions = [{"type": "Ready", "status": ready}]
+    body = {"metadata": {"name": name, **metadata}, "status": {"conditions": conditions}}
+    return msgspec.convert(body, rollout.WatchedPod)
+
+
+@pytest.mark.parametrize(
+    "lost", [None, pod("a", ready="False"), pod("a", deletionTimestamp="2026-01-01T00:00:00Z")]
+)
+def test_the_witness_sees_the_shortest_dip(lost):
+    witness = rollout.Witness(Narrator())
+    for change in (Change(None, pod("a")), Change(pod("a"), lost), Change(None, pod("b"))):
+        witness.on_pod(change)
+    assert witness.counts == [1, 0, 1]
