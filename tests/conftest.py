@@ -3,7 +3,7 @@ import structlog
 from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("tests.support")
-pytest_plugins = ["tests.support.fixtures", "tests.support.moto"]
+pytest_plugins = ["tests.support.fixtures", "tests.support.machines", "tests.support.moto"]
 
 settings.register_profile(
     "seeded",

@@ -32,6 +32,7 @@ from nodesmith.runtime.conditions import MAX_MESSAGE, shorten
 UNBORN = (Phase.NEW, Phase.CRASH_LOOP)
 # The cloud did not answer, which says nothing about the machine.
 OUTAGE_CODES = (Code.UNKNOWN, Code.DEADLINE_EXCEEDED, Code.ABORTED, Code.UNAVAILABLE)
+OUTAGE_RETRY = timedelta(seconds=5)
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,7 +106,7 @@ def after(status: MachineStatus, move: Move, at: datetime) -> MachineStatus:
 def retry_delay(code: Code, *, deleting: bool) -> timedelta:
     """Return how long to leave the cloud alone after it has failed like that."""
     if code in OUTAGE_CODES:
-        return timedelta(seconds=5)
+        return OUTAGE_RETRY
     return timedelta(minutes=10 if deleting or code is Code.RESOURCE_EXHAUSTED else 3)
 
 
