@@ -10,6 +10,7 @@ import prometheus_client
 import structlog
 
 from nodesmith import __version__
+from nodesmith.errors import InputError
 from nodesmith.fleet.areas import AreaEntry
 from nodesmith.fleet.settings import LogSettings, MetricsSettings, Settings, TlsSettings
 from nodesmith.kube.cache import Cache, open_cache
@@ -65,15 +66,18 @@ async def _listeners(
 ) -> AsyncIterator[None]:
     host = settings.listen_address or (None if client.credentials.in_cluster else "127.0.0.1")
     async with AsyncExitStack() as stack:
-        if settings.health.port:
+        registry = prometheus_client.REGISTRY
+        health, metrics = settings.health.port, settings.metrics.port
+        tls = await _mutual_tls(settings.metrics, cache, stack) if metrics else None
+        if tls and health == metrics:
+            raise InputError(f"metrics over TLS cannot share port {health} with the health probes")
+        if health:
+            shared = registry if health == metrics else None
             # To answer at all shows that the loop is alive. A restart would cure nothing else.
-            probes = serve_health(host, settings.health.port, live=tuple, ready=manager.unready)
+            probes = serve_health(host, health, live=tuple, ready=manager.unready, metrics=shared)
             await stack.enter_async_context(probes)
-        if settings.metrics.port:
-            tls = await _mutual_tls(settings.metrics, cache, stack)
-            await stack.enter_async_context(
-                serve_metrics(host, settings.metrics.port, prometheus_client.REGISTRY, tls)
-            )
+        if metrics and metrics != health:
+            await stack.enter_async_context(serve_metrics(host, metrics, registry, tls))
         yield
 
 

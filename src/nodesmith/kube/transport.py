@@ -20,6 +20,7 @@ from nodesmith import __version__
 from nodesmith.kube import metrics
 from nodesmith.kube.credentials import Access, Credentials
 from nodesmith.kube.errors import TransportError, api_error
+from nodesmith.kube.throttle import new_bucket
 
 CONNECT_TIMEOUT = 10.0
 MAX_ATTEMPTS = 6
@@ -42,6 +43,7 @@ class Transport:
 
     def __init__(self, credentials: Credentials, user_agent: str) -> None:
         self._credentials = credentials
+        self._bucket = new_bucket()
         self._session = aiohttp.ClientSession(
             # Callers bound their own requests; a limit here would let watches starve them.
             connector=aiohttp.TCPConnector(limit=0),
@@ -76,6 +78,8 @@ class Transport:
         self, request: Request, limits: aiohttp.ClientTimeout, guard: Callable[[], None]
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         for attempt in range(1, MAX_ATTEMPTS + 1):
+            if self._bucket and _is_rate_limited(request):
+                await self._bucket.take()
             access = await self._credentials.current()
             guard()
             try:
@@ -133,6 +137,12 @@ class Transport:
             return False
         await asyncio.sleep(min(int(delay), MAX_RETRY_AFTER))
         return True
+
+
+def _is_rate_limited(request: Request) -> bool:
+    """A Lease's renewal must never queue behind the work that it permits."""
+    is_lease = request.path.startswith("/apis/coordination.k8s.io/")
+    return not is_lease and "watch" not in request.params
 
 
 def _describe(cause: Exception, access: Access) -> str:

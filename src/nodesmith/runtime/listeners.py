@@ -32,12 +32,22 @@ class ListenError(NodesmithError):
 
 
 def serve_health(
-    host: str | None, port: int, *, live: Problems, ready: Problems
+    host: str | None,
+    port: int,
+    *,
+    live: Problems,
+    ready: Problems,
+    metrics: CollectorRegistry | None = None,
 ) -> AbstractAsyncContextManager[int]:
-    """Serve /healthz and /readyz: 200 while there are no problems, else 503 listing them."""
+    """Serve /healthz and /readyz: 200 while there are no problems, else 503 listing them.
+
+    With `metrics`, the same port serves /metrics to anyone.
+    """
     app = web.Application()
     app.router.add_get("/healthz", _probe(live))
     app.router.add_get("/readyz", _probe(ready))
+    if metrics:
+        app.router.add_get("/metrics", _exposition(metrics))
     return _listen("health probes", app, host, port, None)
 
 

@@ -1,0 +1,98 @@
+"""`nodesmith compat`: the operator behind the command lines of the programs that it replaces."""
+
+import asyncio
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from nodesmith.cli.options import areas_named
+from nodesmith.errors import InputError
+
+if TYPE_CHECKING:
+    from nodesmith.fleet.settings import Settings
+    from nodesmith.kube.credentials import Credentials
+    from nodesmith.kube.meta import Json
+
+app = typer.Typer(no_args_is_help=True, help="Run the operator with another program's flags.")
+
+
+@app.command(context_settings={"ignore_unknown_options": True})
+def machine_controller_manager(
+    flags: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="FLAG", help="Such as --namespace=NS --port=10258 --v=3."),
+    ] = None,
+    print_settings: Annotated[
+        bool, typer.Option("--print-settings", help="Print the settings as YAML, and exit.")
+    ] = False,
+) -> None:
+    """Run the machines area with the flags of machine-controller-manager and its sidecar."""
+    import structlog
+
+    from nodesmith.fleet.operator import run_operator
+    from nodesmith.fleet.settings import Settings
+    from nodesmith.kube.client import Client
+    from nodesmith.kube.credentials.pod import in_pod
+    from nodesmith.kube.manifests import dump_manifests
+    from nodesmith.kube.throttle import limited_to
+    from nodesmith.machines.compat import translate
+    from nodesmith.runtime.logs import configure_logging
+    from nodesmith.runtime.settings import SettingsFile
+    from nodesmith.runtime.signals import until_stopped
+
+    try:
+        translation = translate(flags or (), in_pod=in_pod(os.environ))
+        settings = _settings(translation.settings)
+    except InputError as error:
+        typer.echo(f"error: {error}", err=True)
+        raise typer.Exit(2) from error
+    configure_logging(settings.log.level, settings.log.format)
+    if translation.without_effect:
+        structlog.get_logger().warning(
+            "these flags have no effect in nodesmith", flags=translation.without_effect
+        )
+    if print_settings:
+        header = {"apiVersion": settings.api_version, "kind": settings.kind}
+        typer.echo(dump_manifests([header | translation.settings]), nl=False)
+        return
+
+    async def run() -> None:
+        credentials = await _control_credentials(translation.control_kubeconfig)
+        fixed = SettingsFile(Settings, None, lambda _: settings)
+        with limited_to(translation.rate):
+            async with Client(credentials, user_agent="nodesmith-operator") as client:
+                await run_operator(client, areas_named(["machines"]), fixed)
+
+    asyncio.run(until_stopped(run()))
+
+
+def _settings(content: "Json") -> "Settings":
+    import msgspec
+
+    from nodesmith.fleet.settings import Settings
+    from nodesmith.kube.duration import parse_duration
+
+    def duration(kind: type, text: str) -> Any:
+        return kind(seconds=parse_duration(text).total_seconds())
+
+    try:
+        return msgspec.convert(content, Settings, dec_hook=duration)
+    except msgspec.ValidationError as error:
+        problem, _, path = str(error).partition(" - at `$.")
+        raise InputError(f"the flags give a bad {path.rstrip('`')}: {problem}") from error
+
+
+async def _control_credentials(kubeconfig: str) -> "Credentials":
+    from nodesmith.kube.credentials import load_credentials
+    from nodesmith.kube.credentials.pod import in_pod
+    from nodesmith.machines.compat import IN_CLUSTER
+
+    if kubeconfig != IN_CLUSTER:
+        return await load_credentials(Path(kubeconfig) if kubeconfig else None)
+    if not in_pod(os.environ):
+        raise InputError(f"--control-kubeconfig={IN_CLUSTER} works only in a pod; give a file")
+    # A kubeconfig that happens to be there must not win over the pod's account.
+    environ = {key: value for key, value in os.environ.items() if key not in ("KUBECONFIG", "HOME")}
+    return await load_credentials(environ=environ)
