@@ -81,11 +81,12 @@ class Drainer:
         observer, at = self._observer(node), self._clock()
         if options.has_run_out(at):
             # Look first, so as not to cordon a node only to uncordon it.
-            facts = await observer.gather(node, options, at)
+            facts = await observer.gather(node, holder, options, at)
             late = report.progress(facts, plan_step(facts, holder, options).state, options)
             if late.failed:
                 return late
-        facts = await observer.gather(await cordon(self._context, node, holder), options, at)
+        node = await cordon(self._context, node, holder)
+        facts = await observer.gather(node, holder, options, at)
         plan = plan_step(facts, holder, options)
         progress, state = await _Step(self._context, observer, facts, options).run(plan)
         if not (progress.done or progress.failed):

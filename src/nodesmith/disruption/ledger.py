@@ -8,16 +8,17 @@ import structlog
 
 from nodesmith.disruption import permits as rules
 from nodesmith.disruption.api import LEDGER_NAME, DisruptionLedger, Permit
+from nodesmith.disruption.jobs import finish_all
 from nodesmith.disruption.ledger_store import LedgerStore
 from nodesmith.disruption.permits import Request, Standing
 from nodesmith.errors import NodesmithError
 from nodesmith.kube.backoff import Backoff, jittered
 from nodesmith.kube.core import Node
-from nodesmith.kube.errors import UnknownStateError
+from nodesmith.kube.errors import NotFoundError, UnknownStateError
 from nodesmith.kube.meta import now
 from nodesmith.kube.mirror import Change
 from nodesmith.kube.scope import Scope
-from nodesmith.kube.tasks import background, task_group
+from nodesmith.kube.tasks import background
 from nodesmith.runtime.context import Context
 
 log = structlog.get_logger()
@@ -34,6 +35,9 @@ class Ledger:
         self._wake = wake
         # What each node and holder was last told, so that it can be woken when that is outdated.
         self._told: dict[tuple[str, str], tuple[Request, str]] = {}
+        # Thousands may wait, so all are examined only when the standing has changed.
+        self._examined: Standing | None = None
+        self._newly_told: set[tuple[str, str]] = set()
         self._changed = asyncio.Event()
 
     async def acquire(
@@ -70,6 +74,7 @@ class Ledger:
         if namesake and await self._end_if_gone(namesake):
             why_not = await self._store.edit(ask)
         self._told[node.name, holder] = request, why_not
+        self._newly_told.add((node.name, holder))
         self._changed.set()
         return why_not
 
@@ -97,7 +102,7 @@ class Ledger:
             self._changed.set()
 
     async def keep(self) -> None:
-        """Wake those whose answer has changed and end the permits of gone nodes, until cancelled."""
+        """Wake those whose answer is outdated and end gone nodes' permits, until cancelled."""
         failures = 0
         while True:
             await self._changed.wait()
@@ -116,35 +121,33 @@ class Ledger:
 
     def _wake_outdated(self) -> None:
         standing = self._store.standing()
-        for key, (request, told) in list(self._told.items()):
-            if rules.refusal(standing, request) != told if told else not standing.holds(request):
+        is_same = standing == self._examined
+        keys = [key for key in (self._newly_told if is_same else self._told) if key in self._told]
+        self._examined, self._newly_told = standing, set()
+        for key in keys:
+            request, told = self._told[key]
+            is_current = (
+                rules.refusal(standing, request) == told if told else standing.holds(request)
+            )
+            if not is_current:
                 del self._told[key]
                 self._wake(request.node)
 
     async def _sweep(self) -> None:
         doubtful = [each for each in self.permits() if not self._has_node(each.node, each.node_uid)]
-        async with task_group() as tasks:
-            checks = [tasks.create_task(self._check(permit)) for permit in doubtful]
-        for check in checks:
-            if failure := check.result():
-                raise failure
-
-    async def _check(self, permit: Permit) -> NodesmithError | None:
-        """One node that cannot be read must not keep the permits of the others."""
-        try:
-            await self._end_if_gone(permit)
-        except NodesmithError as error:
-            return error
-        return None
+        await finish_all(map(self._end_if_gone, doubtful))
 
     def _has_node(self, name: str, uid: str) -> bool:
         cached = self._context.cache.get(Node, name)
         return cached is not None and cached.metadata.uid == uid
 
     async def _end_if_gone(self, permit: Permit) -> bool:
-        live = await self._context.client.find(Node, permit.node)
-        if live is not None and live.metadata.uid == permit.node_uid:
-            return False
+        try:
+            if (await self._context.client.get(Node, permit.node)).metadata.uid == permit.node_uid:
+                return False
+        except NotFoundError as error:
+            if not error.reason:
+                raise  # It came from a proxy, which knows nothing of nodes.
         await self._store.edit(
             lambda standing: (rules.end(standing, permit.node, node_uid=permit.node_uid), "")
         )
@@ -153,7 +156,7 @@ class Ledger:
 
 @asynccontextmanager
 async def open_ledger(context: Context, wake: Callable[[str], None]) -> AsyncIterator[Ledger]:
-    """`wake` is given the name of a node that should ask again: its turn came, or its permit went."""
+    """`wake` is told of a node that should ask again: its turn came, or its permit went."""
     cache, scope = context.cache, Scope(name=LEDGER_NAME)
     async with cache.watch(DisruptionLedger, scope) as informer:
         store = LedgerStore(context, informer)

@@ -32,14 +32,16 @@ class LedgerStore:
         self._informer = informer
         self._queue: asyncio.Queue[tuple[Edit, asyncio.Future[str]]] = asyncio.Queue()
         self._unlisted: Sequence[Permit] = ()
-        # A write that failed may still have happened, and the cache may not show it yet.
+        # The cache may lack a write of ours: one that seemed to fail, or one from before it synced.
         self._in_doubt = False
+        self._found_absent = False
 
     def standing(self) -> Standing:
         """Return the cached standing, or raise UnknownStateError."""
-        cache = self._context.cache
-        ledger = cache.get(DisruptionLedger, LEDGER_NAME)
-        return self._standing(ledger, has_ledger=cache.serves(DisruptionLedger))
+        if self._found_absent and not self._informer.mirror.synced:
+            return self._standing(None, has_ledger=False)
+        ledger, has_ledger = self._cached()
+        return self._standing(ledger, has_ledger=has_ledger)
 
     async def edit(self, edit: Edit) -> str:
         """Return the edit's answer, once what it changed is stored."""
@@ -53,9 +55,9 @@ class LedgerStore:
             batch = [await self._queue.get()]
             batch += [self._queue.get_nowait() for _ in range(self._queue.qsize())]
             batch = [(edit, answer) for edit, answer in batch if not answer.cancelled()]
-            outcomes: Sequence[str | Exception]
+            outcomes: list[str | Exception]
             try:
-                outcomes = await self._commit([edit for edit, _ in batch])
+                outcomes = [*await self._commit([edit for edit, _ in batch])]
             except Exception as error:
                 self._in_doubt = True
                 outcomes = [error] * len(batch)
@@ -72,7 +74,9 @@ class LedgerStore:
         return await self._attempt(edits)
 
     async def _attempt(self, edits: Sequence[Edit]) -> list[str]:
+        was_synced = self._informer.mirror.synced
         ledger, has_ledger = await self._read()
+        self._in_doubt, self._found_absent = not was_synced, not has_ledger
         standing, answers = self._standing(ledger, has_ledger=has_ledger), []
         for edit in edits:
             standing, answer = edit(standing)
@@ -88,7 +92,7 @@ class LedgerStore:
         cache, client, mirror = self._context.cache, self._context.client, self._informer.mirror
         is_known = mirror.synced and (mirror.served or not self._informer.last_failure)
         if is_known and not self._in_doubt:
-            return cache.get(DisruptionLedger, LEDGER_NAME), mirror.served
+            return self._cached()
         try:
             ledger = await client.get(DisruptionLedger, LEDGER_NAME)
         except (NotFoundError, ForbiddenError) as error:
@@ -96,11 +100,14 @@ class LedgerStore:
             has_ledger = await Discovery(client).serves(DisruptionLedger.resource)
             if has_ledger and isinstance(error, ForbiddenError):
                 raise
-            self._in_doubt = False
             return None, has_ledger
         cache.assume(ledger)
-        self._in_doubt = False
         return ledger, True
+
+    def _cached(self) -> tuple[DisruptionLedger | None, bool]:
+        ledger = self._context.cache.get(DisruptionLedger, LEDGER_NAME)
+        # A live read may find a new API before the watch does.
+        return ledger, ledger is not None or self._informer.mirror.served
 
     async def _write(self, ledger: DisruptionLedger | None, permits: tuple[Permit, ...]) -> None:
         writer = self._context.writer

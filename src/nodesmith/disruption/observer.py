@@ -37,7 +37,7 @@ class Observer:
         self.node_uid = node.metadata.uid
         self._context = context
         self._tasks = tasks
-        self._wake = lambda: wake(node.name)
+        self._wake: Callable[[], None] = lambda: wake(node.name)
         self._scope = Scope(field_selector=field_equals("spec.nodeName", node.name))
         self._watches: dict[type[Object], asyncio.Task[None]] = {}
         self._synced: dict[type[Object], Informer[Any]] = {}
@@ -48,11 +48,12 @@ class Observer:
         # When the grace of each pod that we evicted ends, until the watch says so itself.
         self._evicted: dict[str, datetime] = {}
 
-    async def gather(self, node: Node, options: DrainOptions, at: datetime) -> Facts:
+    async def gather(self, node: Node, holder: str, options: DrainOptions, at: datetime) -> Facts:
         state = read_state(node)
+        own = state if state and state.holder == holder else None
         is_gentle = not (options.is_forced(at) or options.has_run_out(at))
-        pods = await self._pods(state, trust_cache=is_gentle)
-        leaving = to_remove(pods, state)
+        pods = await self._pods(own, trust_cache=is_gentle)
+        leaving = to_remove(pods, own)
         self._namespaces = {pod.metadata.namespace for pod in leaving}
         budgets: Collection[PodDisruptionBudget] = ()
         if leaving and not options.has_run_out(at):

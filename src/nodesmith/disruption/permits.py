@@ -84,7 +84,9 @@ def hand_over(
     return _with(standing, replace(held, holder=taker, reason=shorten(reason, MAX_REASON))), ""
 
 
-def end(standing: Standing, node: str, *, holder: str = "", node_uid: str = "") -> Standing:
+def end(
+    standing: Standing, node: str, *, holder: str | None = None, node_uid: str | None = None
+) -> Standing:
     """Return the standing without the node's permit, if it has that holder or that UID."""
     held = standing.permits.get(node)
     if held is None or not (held.holder == holder or held.node_uid == node_uid):

@@ -96,7 +96,8 @@ def record(
     failures = [
         each
         for each in outcomes
-        if not each.is_leaving and each.eviction.if_refused is not IfRefused.IGNORE
+        if each.result is Result.ERROR
+        or (each.result is Result.REFUSED and each.eviction.if_refused is not IfRefused.IGNORE)
     ]
     for outcome in outcomes:
         if outcome.is_leaving:
@@ -131,7 +132,8 @@ def _resume(facts: Facts, holder: str) -> DrainState:
         # If our clock is behind the server's, the pods that are here must still not look late.
         created = (pod.metadata.creation_timestamp or facts.at for pod in facts.pods)
         started = max([facts.at, *created])
-        return DrainState(version=1, holder=holder, started=started, move=state and state.move)
+        move = state.move if state else None
+        return DrainState(version=1, holder=holder, started=started, move=move)
     waiting = {pod.uid for pod in facts.pods if not pod.is_terminating}
     refusals = {uid: count for uid, count in state.refusals.items() if uid in waiting}
     return replace(state, refusals=refusals)
@@ -155,7 +157,7 @@ def _due(
                 yield Eviction(pod, budgets, IfRefused.DELETE)
             else:
                 yield Eviction(pod, budgets, IfRefused.GIVE_UP)
-        elif len(budgets) == 1 and state.refusals.get(pod.uid) != 0:
+        elif len(budgets) == 1 and not state.error:
             # The budget that refused may have room again, and then there is no need to wait.
             early[budgets[0].metadata.uid] += 1
             if early[budgets[0].metadata.uid] <= allowance(budgets[0]):

@@ -1,14 +1,13 @@
 """The requests that take pods and volumes off a node. Each names its object's UID."""
 
-import asyncio
 from collections import defaultdict
-from collections.abc import Awaitable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from http import HTTPStatus
-from typing import TypeVar
 
 from nodesmith.disruption.budgets import allowance
 from nodesmith.disruption.facts import Facts
+from nodesmith.disruption.jobs import finish_all
 from nodesmith.disruption.kinds import PodDisruptionBudget, Resident
 from nodesmith.disruption.plan import Eviction, IfRefused, Outcome, Result
 from nodesmith.disruption.report import names
@@ -16,8 +15,6 @@ from nodesmith.kube.errors import ApiError, ConflictError, NotFoundError, TooMan
 from nodesmith.kube.meta import Json, Key, Object
 from nodesmith.kube.scope import object_path
 from nodesmith.runtime.context import Context
-
-T = TypeVar("T")
 
 _BUDGET_CAUSE = "DisruptionBudget"
 
@@ -38,7 +35,7 @@ class Remover:
         lanes = defaultdict(list)
         for each in evictions:
             lanes[(each.budgets[0] if each.budgets else each.pod).metadata.uid].append(each)
-        await _all(self._evict_each(lane) for lane in lanes.values())
+        await finish_all(self._evict_each(lane) for lane in lanes.values())
 
     async def evict(self, eviction: Eviction) -> Outcome:
         pod = eviction.pod
@@ -53,7 +50,7 @@ class Remover:
 
     async def delete_at_once(self, objects: Sequence[Object]) -> None:
         """Delete without grace. A refusal is reported and passed over; an outage is raised."""
-        await _all(map(self._delete_at_once, objects))
+        await finish_all(map(self._delete_at_once, objects))
 
     def report_overrides(self) -> None:
         for budget, pods in self._overridden.values():
@@ -117,10 +114,3 @@ def _is_outage(error: ApiError) -> bool:
         HTTPStatus.UNAUTHORIZED,
         HTTPStatus.TOO_MANY_REQUESTS,
     )
-
-
-async def _all(jobs: Iterable[Awaitable[T]]) -> None:
-    """Let every job end, so that no answer is lost, and then raise the first failure."""
-    for result in await asyncio.gather(*jobs, return_exceptions=True):
-        if isinstance(result, BaseException):
-            raise result
