@@ -45,8 +45,8 @@ def budget(app="web", spec=None, namespace="ns", **status):
     )
 
 
-def state(holder="me", **fields):
-    return DrainState(version=1, holder=holder, started=START, **fields)
+def state(holder="me", deadline=OPTIONS.deadline, **fields):
+    return DrainState(version=1, holder=holder, deadline=deadline, started=START, **fields)
 
 
 def node(saved=None, attached=()):
@@ -85,7 +85,7 @@ def test_which_pods_go(resident, goes):
     assert to_remove([resident], state()) == [resident] * goes
 
 
-@pytest.mark.parametrize("saved", [None, state("an earlier holder")])
+@pytest.mark.parametrize("saved", [None, state("an earlier holder"), state(deadline=START)])
 def test_no_pod_is_late_for_a_new_drain_whatever_our_clock_says(saved):
     resident = pod("web", owner="ReplicaSet", created=3600)
     assert len(plan_step(facts([resident], saved=saved), "me", OPTIONS).together) == 1
@@ -167,8 +167,9 @@ def test_no_more_pods_are_tried_early_than_their_budget_allows():
     assert [each.pod.name for each in plan_step(known, "me", OPTIONS).together] == ["a", "b"]
 
 
-def test_another_holders_retries_do_not_count():
-    saved = state("an earlier holder", refusals={"a": 99}, retry_at=at(20))
+@pytest.mark.parametrize("earlier", [{"holder": "another"}, {"deadline": START}])
+def test_an_earlier_drains_retries_do_not_count(earlier):
+    saved = state(**earlier, refusals={"a": 99}, retry_at=at(20))
     (eviction,) = plan_step(facts([pod("a")], saved=saved), "me", OPTIONS).together
     assert eviction.if_refused is IfRefused.COUNT
 

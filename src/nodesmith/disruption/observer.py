@@ -50,7 +50,7 @@ class Observer:
 
     async def gather(self, node: Node, holder: str, options: DrainOptions, at: datetime) -> Facts:
         state = read_state(node)
-        own = state if state and state.holder == holder else None
+        own = state if state and state.is_of(holder, options.deadline) else None
         is_gentle = not (options.is_forced(at) or options.has_run_out(at))
         pods = await self._pods(own, trust_cache=is_gentle)
         leaving = to_remove(pods, own)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from enum import Enum, auto
 
 from msgspec.structs import replace
@@ -64,7 +65,7 @@ class Outcome:
 
 
 def plan_step(facts: Facts, holder: str, options: DrainOptions) -> Plan:
-    state = _resume(facts, holder)
+    state = _resume(facts, holder, options.deadline)
     pods = to_remove(facts.pods, state)
     if options.has_run_out(facts.at):
         return Plan(state=replace(state, move=None))
@@ -126,14 +127,14 @@ def misconfigured(facts: Facts, state: DrainState) -> list[PodDisruptionBudget]:
     return list({budget.key: budget for budget in blocking if is_misconfigured(budget)}.values())
 
 
-def _resume(facts: Facts, holder: str) -> DrainState:
+def _resume(facts: Facts, holder: str, deadline: datetime) -> DrainState:
     state = read_state(facts.node)
-    if state is None or state.holder != holder:
+    if state is None or not state.is_of(holder, deadline):
         # If our clock is behind the server's, the pods that are here must still not look late.
         created = (pod.metadata.creation_timestamp or facts.at for pod in facts.pods)
         started = max([facts.at, *created])
         move = state.move if state else None
-        return DrainState(version=1, holder=holder, started=started, move=move)
+        return DrainState(version=1, holder=holder, deadline=deadline, started=started, move=move)
     waiting = {pod.uid for pod in facts.pods if not pod.is_terminating}
     refusals = {uid: count for uid, count in state.refusals.items() if uid in waiting}
     return replace(state, refusals=refusals)

@@ -38,6 +38,7 @@ class Move(Model):
 class DrainState(Model):
     version: Literal[1]
     holder: str
+    deadline: _Time
     started: _Time
     # By UID, the pods whose eviction failed, and how often it was a budget that refused.
     refusals: Mapping[str, int] = {}
@@ -47,6 +48,10 @@ class DrainState(Model):
     # The UIDs of the misconfigured budgets that have had their Event.
     reported: tuple[str, ...] = ()
     move: Move | None = None
+
+    def is_of(self, holder: str, deadline: datetime) -> bool:
+        """Whether it is this drain's. One holder may drain a node again, days later."""
+        return (self.holder, self.deadline) == (holder, deadline)
 
 
 def read_state(node: Node) -> DrainState | None:
