@@ -12,7 +12,7 @@ from nodesmith.install.plan import KUBECONFIG_KEY, Part, Plan, installed_plan, m
 from nodesmith.install.progress import SILENT, InTarget, Progress
 from nodesmith.install.removal import DEFAULT_TIMEOUT, Removal, removable_kinds
 from nodesmith.install.survey import survey, why_passive
-from nodesmith.install.target import TargetAccess, token_secret
+from nodesmith.install.target import TargetAccess, check_token_secret, token_secret
 from nodesmith.install.workload import CONTAINER
 from nodesmith.kube.client import Client
 from nodesmith.kube.core import Deployment, Namespace, Secret
@@ -40,6 +40,8 @@ async def install(
     await _check_ownership(control, render.control_objects(plan), options)
     if target:
         await _check_ownership(Objects(target.client), render.target_objects(plan), options)
+    if target and plan.record.renews_token:
+        await check_token_secret(client, target.client, options, force=force)
 
     removal = Removal(client, target.client if target else None, options, progress, timeout, force)
     if leaving := _leaving(last, plan):

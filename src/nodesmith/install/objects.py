@@ -47,6 +47,10 @@ def labels_of(body: Json) -> Labels:
     return body["metadata"].get("labels") or {}
 
 
+def selector_text(labels: Labels) -> str:
+    return ",".join(f"{key}={value}" for key, value in labels.items())
+
+
 class Objects:
     def __init__(self, client: Client) -> None:
         self.client = client
@@ -86,7 +90,7 @@ class Objects:
 
     async def labelled(self, resources: Iterable[Resource], labels: Labels) -> list[Ref]:
         """Find objects in every namespace. They are too few to page."""
-        params = {"labelSelector": ",".join(f"{key}={value}" for key, value in labels.items())}
+        params = {"labelSelector": selector_text(labels)}
         found = []
         for resource in resources:
             if await self._discovery.resolve(resource.api_version, resource.kind):

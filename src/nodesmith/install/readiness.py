@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
 from nodesmith.errors import NodesmithError
+from nodesmith.install.objects import selector_text
 from nodesmith.install.plan import Plan
 from nodesmith.install.progress import Progress
 from nodesmith.install.survey import why_passive
@@ -44,7 +45,7 @@ class Pod(Object):
 
 async def wait_until_ready(client: Client, plan: Plan, timeout: float, progress: Progress) -> None:
     key = plan.options.operator_account
-    selector = ",".join(f"{name}={value}" for name, value in plan.options.selector.items())
+    selector = selector_text(plan.options.selector)
 
     async def missing() -> list[str]:
         pods = await client.list(Pod, Scope(key.namespace, label_selector=selector))

@@ -5,24 +5,29 @@ Every step may be repeated, and the ConfigMap that says what was installed goes 
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 from nodesmith.errors import InputError, NodesmithError
 from nodesmith.install import kinds
-from nodesmith.install.objects import Objects, Outcome, Ref
+from nodesmith.install.objects import Objects, Outcome, Ref, selector_text
 from nodesmith.install.options import InstallOptions
 from nodesmith.install.plan import Part, Plan, installed_plan, make_plan
 from nodesmith.install.progress import SILENT, InTarget, Progress
 from nodesmith.install.survey import survey, why_passive
+from nodesmith.install.target import check_token_secret
 from nodesmith.kube.client import Client
-from nodesmith.kube.core import Lease, Pod
-from nodesmith.kube.meta import Labels, Resource
+from nodesmith.kube.core import Deployment, DeploymentSpec, Lease, Pod
+from nodesmith.kube.meta import Labels, Object, Resource
 from nodesmith.kube.scope import Scope
 from nodesmith.runtime.footprint import Departure
 from nodesmith.runtime.polling import listing, wait_for
 
 DEFAULT_TIMEOUT = 300.0
 
-_REPLICA_SET = Resource("apps/v1", "ReplicaSet", "replicasets", namespaced=True)
+
+class _ReplicaSet(Object):
+    resource: ClassVar = Resource("apps/v1", "ReplicaSet", "replicasets", namespaced=True)
+    spec: DeploymentSpec = DeploymentSpec()
 
 
 async def uninstall(
@@ -47,12 +52,16 @@ async def uninstall(
     if plan is None:
         progress.report(f"no installation {options.operator_account} is on record")
     parts = plan.parts if plan else ()
+    if target and plan and plan.record.renews_token:
+        await check_token_secret(client, target, options, force=force)
     removal = Removal(client, target, options, progress, timeout, force)
     removal.require_target(parts)
     await removal.stop_operator()
     await removal.release(parts)
-    await removal.sweep_target()
     objects = Objects(client)
+    # The target's token goes before its account, or a second run would doubt the cluster.
+    await removal.sweep([kinds.SECRET])
+    await removal.sweep_target()
     deleted = await removal.sweep(await removable_kinds(objects, plan))
 
     async def remaining() -> list[str]:
@@ -88,23 +97,30 @@ class Removal:
             )
 
     async def stop_operator(self) -> None:
-        """Return once no pod of it is left that could undo what follows."""
-        objects, labels = Objects(self.client), self.options.ownership()
-        deployment = Ref(kinds.DEPLOYMENT, self.options.operator_account)
-        if deployment in await objects.labelled([kinds.DEPLOYMENT], labels):
-            await objects.delete(deployment)
-            self.progress.outcome(str(deployment), Outcome.DELETED)
-        ours = {**self.options.selector, **labels}
-        selector = ",".join(f"{key}={value}" for key, value in ours.items())
+        """Return once no pod of it is left that could undo what follows.
+
+        The Deployment is only scaled down, so that an upgrade keeps what the user added to it.
+        """
+        options = self.options
+        ours = {**options.selector, **options.ownership()}
+        found = await self.client.find(Deployment, *options.operator_account)
+        if found and found.spec.replicas and ours.items() <= found.metadata.labels.items():
+            await self.client.patch(Deployment, found.key, {"spec": {"replicas": 0}})
+            self.progress.report(f"Deployment {found.key} scaled to 0")
 
         async def running() -> list[str]:
-            # In this order: a ReplicaSet that is still there may yet make a pod.
-            sets = await objects.labelled([_REPLICA_SET], ours)
-            pods = await self.client.list(
-                Pod, Scope(self.options.namespace, label_selector=selector)
-            )
-            left = [*map(str, sets), *(f"pod/{pod.name}" for pod in pods if not pod.is_finished)]
-            return [f"{name} has not stopped" for name in left]
+            # In this order: a ReplicaSet that still wants a pod may yet make one.
+            scope = Scope(options.namespace, label_selector=selector_text(ours))
+            sets = await self.client.list(_ReplicaSet, scope)
+            pods = await self.client.list(Pod, scope)
+            return [
+                *(
+                    f"replicaset/{each.name} is not scaled down"
+                    for each in sets
+                    if each.spec.replicas
+                ),
+                *(f"pod/{pod.name} has not stopped" for pod in pods if not pod.is_finished),
+            ]
 
         late = await wait_for(running, self.timeout, self.progress.report)
         if late and not self.force:

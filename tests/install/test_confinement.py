@@ -1,0 +1,79 @@
+"""One node's agent cannot change another node's objects."""
+
+import pytest
+
+from nodesmith.install.installer import install
+from nodesmith.kube.core import Node, Pod
+from nodesmith.kube.errors import ForbiddenError
+from nodesmith.kube.meta import Key
+from nodesmith.tuning.api import BOOTCMDLINE_ANNOTATION, Profile
+from tests.support.accounts import signed_in
+from tests.support.builders import node_body, pod_body
+from tests.support.waiting import eventually
+
+STATUS = {"status": {"tunedProfile": "x"}}
+
+
+def annotate(key=BOOTCMDLINE_ANNOTATION, value="quiet"):
+    return {"metadata": {"annotations": {key: value}}}
+
+
+async def refusal(request):
+    try:
+        await request
+    except ForbiddenError as error:
+        return str(error)
+    return ""
+
+
+@pytest.fixture
+async def nodes(client, namespace):
+    keys = [Key(f"{namespace}-{name}") for name in ("own", "other")]
+    for key in keys:
+        await client.create(Node, node_body(key.name))
+    yield keys
+    for key in keys:
+        await client.delete(Node, key)
+
+
+async def test_an_agent_is_confined_to_its_node(cluster, client, options, namespace, nodes):
+    await install(client, options())
+    account, (own, other) = Key("tuned", f"{namespace}-tuning"), nodes
+    for node in nodes:
+        await client.create(Profile, {"metadata": {"name": node.name, "namespace": account[1]}})
+    pod = pod_body("agent", own.name, namespace=account.namespace)
+    pod["spec"]["serviceAccountName"] = account.name
+    await client.create(Pod, pod)
+
+    def report(agent, node):
+        return agent.patch(Profile, Key(node.name, account.namespace), STATUS, subresource="status")
+
+    async with signed_in(cluster, account, "agent") as agent:
+
+        async def is_enforced():
+            return "its own node" in await refusal(report(agent, other))
+
+        await eventually(is_enforced)
+        assert "its own node" in await refusal(agent.patch(Node, other, annotate()))
+        await report(agent, own)
+        # As the only annotation of the Node, and beside somebody else's.
+        for _ in range(2):
+            await agent.patch(Node, own, annotate())
+            await agent.patch(Node, own, annotate(value=None))
+            await client.patch(Node, own, annotate("theirs", "1"))
+        owner = {"apiVersion": "v1", "kind": "Node", "name": "gone", "uid": "gone"}
+        for patch in [
+            annotate("new"),
+            annotate("theirs", "2"),
+            annotate("theirs", None),
+            {"metadata": {"labels": {"role": "trusted"}}},
+            {"metadata": {"labels": None}},
+            {"metadata": {"finalizers": ["example.test/hold"]}},
+            {"metadata": {"ownerReferences": [owner]}},
+            {"spec": {"unschedulable": True}},
+        ]:
+            assert "its own annotations" in await refusal(agent.patch(Node, own, patch)), patch
+
+    async with signed_in(cluster, account) as unbound:
+        assert "token of its pod" in await refusal(report(unbound, own))
+        assert "token of its pod" in await refusal(unbound.patch(Node, own, annotate()))

@@ -1,0 +1,156 @@
+"""What an uninstall hands back, and what it leaves."""
+
+import pytest
+
+from nodesmith.disruption.api import LEDGER_NAME, DisruptionLedger
+from nodesmith.disruption.cordon import CORDONED_BY
+from nodesmith.errors import NodesmithError
+from nodesmith.install import kinds
+from nodesmith.install.installer import install
+from nodesmith.install.objects import Objects
+from nodesmith.install.removal import uninstall
+from nodesmith.kube.core import ConfigMap, DaemonSet, Deployment, Namespace, Node, Pod, Secret
+from nodesmith.kube.meta import Key, now
+from nodesmith.machines import names
+from nodesmith.machines.api import Machine
+from nodesmith.tuning.api import BOOTCMDLINE_DEPS_ANNOTATION, Profile
+from nodesmith.tuning.daemonset import agent_daemonset
+from tests.support.builders import node_body, pod_body
+from tests.support.deployments import deployment_body
+
+THEIRS = "example.test/theirs"
+HELD = {names.SCALE_DOWN_DISABLED: "true"}
+
+
+@pytest.fixture
+async def add_node(client, namespace):
+    added = []
+
+    async def add(name, annotations, *, finalizers=(), ready="True", **spec):
+        body = node_body(f"{namespace}-{name}")
+        body["metadata"] |= {"annotations": annotations, "finalizers": finalizers}
+        status = {"conditions": [{"type": "Ready", "status": ready}]}
+        added.append(await client.create(Node, body | {"spec": spec, "status": status}))
+        return added[-1]
+
+    yield add
+    for node in added:
+        await client.patch(Node, node.key, {"metadata": {"finalizers": None}})
+        await client.delete(Node, node.key)
+
+
+@pytest.fixture
+async def add_machine(client):
+    added = []
+
+    async def add(namespace, node):
+        metadata = {"name": node.name, "namespace": namespace, "labels": {"node": node.name}}
+        spec = {"class": {"kind": "MachineClass", "name": "small"}}
+        added.append(await client.create(Machine, {"metadata": metadata, "spec": spec}))
+        return added[-1]
+
+    yield add
+    for machine in added:
+        await client.delete(Machine, machine.key)
+
+
+def left(client, options):
+    return Objects(client).labelled(kinds.REMOVABLE, options.ownership())
+
+
+async def test_nodes_secrets_and_permits_are_released_and_machines_stay(
+    client, options, namespace, add_node, add_machine, progress
+):
+    await install(client, options())
+    marks = {CORDONED_BY: "machines", names.SCALE_DOWN_DISABLED_BY_US: "true", **HELD}
+    taints = [
+        {"key": key, "effect": "NoSchedule"}
+        for key in (names.ROLLOUT_TAINT, THEIRS, names.PRESERVED_TAINT)
+    ]
+    held = {"finalizers": [names.NODE_FINALIZER, THEIRS], "unschedulable": True, "taints": taints}
+    ours, neighbours = await add_node("ours", marks, **held), await add_node("next", marks, **held)
+    by_hand = await add_node("by-hand", HELD, unschedulable=True)
+    machine = await add_machine(namespace, ours)
+    await add_machine(f"{namespace}-tuning", neighbours)
+    metadata = {"name": "cloud", "namespace": namespace, "finalizers": [names.SECRET_FINALIZER]}
+    await client.create(Secret, {"metadata": metadata})
+    permits = [
+        {"node": node.name, "nodeUID": node.metadata.uid, "holder": "machines", "since": now()}
+        for node in (ours, neighbours)
+    ]
+    ledger = {"metadata": {"name": LEDGER_NAME}, "spec": {"permits": permits, "count": 2}}
+    await client.apply(DisruptionLedger, ledger)
+
+    await uninstall(client, options(), progress=progress, wait=True)
+    ledger = await client.get(DisruptionLedger, LEDGER_NAME)
+    await client.delete(DisruptionLedger, ledger.key)
+    assert [permit.node for permit in ledger.spec.permits] == [neighbours.name]
+    released = await client.get(Node, ours.name)
+    assert (released.metadata.finalizers, released.metadata.annotations) == ((THEIRS,), {})
+    assert (released.spec.unschedulable, released.spec.taints) == (False, ours.spec.taints[1:2])
+    for untouched in (neighbours, by_hand, machine):
+        assert await client.get(type(untouched), *untouched.key) == untouched
+    assert (await client.get(Secret, "cloud", namespace)).metadata.finalizers == ()
+    assert [text for text in progress.warnings if "Machines remain" in text and ours.name in text]
+    assert await left(client, options()) == []
+    for name in (namespace, f"{namespace}-tuning"):
+        assert (await client.get(Namespace, name)).metadata.deletion_timestamp is None
+
+
+async def test_with_nothing_installed_no_node_is_touched_unless_it_is_assumed(
+    client, options, add_node
+):
+    node = await add_node("a", {}, finalizers=[names.NODE_FINALIZER])
+    await uninstall(client, options())
+    assert await client.get(Node, node.name) == node
+    await uninstall(client, options(), assume_installed=True)
+    assert (await client.get(Node, node.name)).metadata.finalizers == ()
+
+
+async def test_what_a_running_rival_holds_is_not_released(
+    client, options, namespace, add_node, progress
+):
+    await client.create(Deployment, deployment_body("machine-controller-manager", namespace))
+    node = await add_node("a", {}, finalizers=[names.NODE_FINALIZER])
+    await install(client, options(), progress=progress)
+    await uninstall(client, options(), progress=progress)
+    assert await client.get(Node, node.name) == node
+    assert ["passive while Deployment" in text for text in progress.warnings] == [True, True]
+
+
+async def test_nothing_is_released_until_the_operator_has_stopped(
+    client, options, namespace, add_node
+):
+    await install(client, options())
+    node = await add_node("a", {}, finalizers=[names.NODE_FINALIZER])
+    labels = options().selector | options().ownership()
+    pod = await client.create(Pod, pod_body("operator", node.name, labels, namespace))
+    with pytest.raises(NodesmithError, match="pod/operator has not stopped"):
+        await uninstall(client, options(), timeout=0.1)
+    assert await client.get(Node, node.name) == node
+    await client.delete(Pod, pod.key, grace_seconds=0)
+    await uninstall(client, options())
+    assert (await client.get(Node, node.name)).metadata.finalizers == ()
+    assert await left(client, options()) == []
+
+
+async def test_agents_stay_while_a_ready_node_is_tuned_and_a_dead_one_is_not_awaited(
+    client, options, namespace, add_node, progress
+):
+    await install(client, options())
+    agents, tuned = Key("tuned", f"{namespace}-tuning"), {BOOTCMDLINE_DEPS_ANNOTATION: "1"}
+    await client.create(DaemonSet, agent_daemonset(agents.namespace, "image", "1"))
+    slow, dead = await add_node("slow", tuned), await add_node("dead", tuned, ready="Unknown")
+    await client.create(Profile, {"metadata": {"name": slow.name, "namespace": agents.namespace}})
+    with pytest.raises(NodesmithError, match=f"^node {slow.name} is not restored yet[.]"):
+        await uninstall(client, options(), timeout=0.1)
+    assert await client.find(Profile, slow.name, agents.namespace) is None
+    assert await client.find(DaemonSet, *agents)
+    assert await client.find(ConfigMap, "nodesmith", namespace)
+
+    await uninstall(client, options(), timeout=0.1, force=True, progress=progress)
+    assert progress.warnings == [
+        f"these nodes keep their tuning until they reboot: {dead.name}, {slow.name}"
+    ]
+    assert await client.find(DaemonSet, *agents) is None
+    assert await left(client, options()) == []
