@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 
 import pytest
 
@@ -6,9 +7,10 @@ from nodesmith.errors import InputError
 from nodesmith.kube.client import Client
 from nodesmith.kube.core import CustomResourceDefinition, Node, Pod, Secret
 from nodesmith.kube.credentials import load_credentials
-from nodesmith.kube.errors import ForbiddenError, InvalidError
+from nodesmith.kube.errors import ForbiddenError, InvalidError, KubeError
 from nodesmith.kube.meta import Key
 from nodesmith.kube.scope import Scope
+from nodesmith.kube.tasks import background
 from nodesmith.sandbox.errors import SandboxError
 from nodesmith.sandbox.sandbox import OPERATOR_USER, Sandbox
 from nodesmith.tuning.api import DEFAULT_NAMESPACE
@@ -72,11 +74,22 @@ async def test_the_operator_and_the_agents_really_run_and_can_be_killed(sandbox)
         sandbox.check()
 
 
+async def keep_asking(client):
+    while True:
+        with contextlib.suppress(KubeError):
+            await client.list(Node)
+        await asyncio.sleep(0.01)
+
+
 async def test_a_request_that_the_operator_may_not_make_fails_the_test(new_sandbox):
     async with (
         new_sandbox(operator=False, only=["tuning"]) as sandbox,
         Client(await load_credentials(sandbox.operator_kubeconfig)) as as_operator,
     ):
+        # A server that has just started refuses everyone, until it has read the roles.
+        sandbox.control_plane.stop_api_server()
+        async with background(keep_asking(as_operator)):
+            await asyncio.to_thread(sandbox.control_plane.start_api_server)
         await as_operator.list(Node)
         fail_on_refusals()
         with pytest.raises(ForbiddenError):

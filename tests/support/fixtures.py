@@ -65,9 +65,10 @@ def fail_on_refusals():
     __tracebackhide__ = True
     fresh = set()
     for sandbox, seen in _refusals_seen.items():
+        plane = getattr(sandbox, "control_plane", None)
         # It may never have started.
-        with contextlib.suppress(AttributeError, FileNotFoundError):
-            refusals = sandbox.control_plane.refusals()
+        with contextlib.suppress(FileNotFoundError):
+            refusals = plane.refusals() if plane else []
             fresh.update(map(str, refusals[seen:]))
             _refusals_seen[sandbox] = len(refusals)
     if fresh:

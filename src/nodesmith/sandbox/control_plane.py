@@ -5,6 +5,7 @@ import http.client
 import socket
 import ssl
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -62,6 +63,8 @@ class ControlPlane:
         self.logs = self.directory / "logs"
         self._controllers = controllers
         self._audit_log = self.directory / "audit.jsonl" if audit else None
+        # For each start of the API server: how many refusals there were before it, and once ready.
+        self._starts: list[range] = []
         self._extra_flags = api_server_flags
         self._processes: dict[Path, Process] = {}
         self._held = contextlib.ExitStack()
@@ -99,11 +102,14 @@ class ControlPlane:
 
     def start_api_server(self) -> None:
         """Start the API server, always on the same port and data, and wait until it is ready."""
+        before = self._count_refusals()
+        self._starts.append(range(before, sys.maxsize))
         self._spawn(self.binaries.api_server, *self._api_server_flags())
         self._wait_until(
             lambda: self._answers("/readyz") and self._answers("/api/v1/namespaces/default"),
             self.binaries.api_server,
         )
+        self._starts[-1] = range(before, self._count_refusals())
 
     def stop_api_server(self) -> None:
         """Kill the API server, as a crash would."""
@@ -167,8 +173,19 @@ class ControlPlane:
         return audit.read_writes(self._audited())
 
     def refusals(self) -> list[audit.Request]:
-        """Return every request of a ServiceAccount that got a 403, reads too, oldest first."""
-        return audit.read_refusals(self._audited())
+        """Return every request of a ServiceAccount that got a 403, reads too, oldest first.
+
+        Those of a starting server do not count: it refuses everyone until it has read the roles.
+        """
+        return [
+            refusal
+            for index, refusal in enumerate(audit.read_refusals(self._audited()))
+            if not any(index in start for start in self._starts)
+        ]
+
+    def _count_refusals(self) -> int:
+        log = self._audit_log
+        return len(audit.read_refusals(log)) if log and log.exists() else 0
 
     def _audited(self) -> Path:
         if self._audit_log is None:
