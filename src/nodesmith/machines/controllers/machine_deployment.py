@@ -7,7 +7,7 @@ from itertools import count
 
 from msgspec.structs import replace
 
-from nodesmith.kube.errors import AlreadyExistsError, ApiError
+from nodesmith.kube.errors import AlreadyExistsError, ApiError, KubeError
 from nodesmith.kube.meta import Condition, Key, now
 from nodesmith.machines import names
 from nodesmith.machines.api import MachineDeployment, MachineSet
@@ -71,9 +71,10 @@ class DeploymentReconciler:
             deployment = await self._sync_metadata(deployment)
             if context.may_act.value:
                 await self._roller.step(deployment)
-        finally:
-            delay = await self._report(deployment, creation, [])
-        return delay
+        except KubeError:
+            await self._report(deployment, creation, [])
+            raise
+        return await self._report(deployment, creation, [])
 
     async def _roll_back(self, deployment: MachineDeployment, revision: int) -> None:
         context = self._context

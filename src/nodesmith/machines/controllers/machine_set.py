@@ -69,10 +69,10 @@ class SetReconciler:
             if context.may_act.value:
                 await self._scale(machine_set, before, failures)
             await self._propagate(machine_set)
-        finally:
-            machine_set = await self._freezer.freeze(machine_set, before)
-            delay = await self._report(machine_set, failures)
-        return delay
+        except KubeError:
+            await self._report(await self._freezer.freeze(machine_set, before), failures)
+            raise
+        return await self._report(await self._freezer.freeze(machine_set, before), [])
 
     async def _scale(
         self, machine_set: MachineSet, machines: list[Machine], failures: list[Condition]

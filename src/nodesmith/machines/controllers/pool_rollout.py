@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import structlog
 
 from nodesmith.kube.core import Node
-from nodesmith.kube.errors import NotFoundError
+from nodesmith.kube.errors import KubeError, NotFoundError
 from nodesmith.kube.meta import Json
 from nodesmith.machines import names
 from nodesmith.machines.api import MachineDeployment
@@ -36,15 +36,11 @@ class Roller:
         try:
             # First, so that the pods of the first drain already avoid the other old nodes.
             await self._mark_nodes(deployment)
-        finally:
+        except KubeError:
             # A Node that cannot be patched does not hold the pool up.
             await self._resize(deployment)
-        pool = pool_of(context.cache, deployment)
-        for machine in filter(is_arriving, pool.all_machines):
-            patch = {"metadata": {"labels": {names.UPDATE_RESULT: None}}}
-            await context.writer.patch(machine, patch)
-        for machine_set in expired_sets(pool):
-            await context.writer.delete(machine_set)
+            raise
+        await self._resize(deployment)
 
     def _look(self, deployment: MachineDeployment) -> tuple[Pool, in_place.Nodes, IsAvailable]:
         pool, target = pool_of(self._context.cache, deployment), self._context.target
@@ -85,3 +81,9 @@ class Roller:
                 message = f"Scaled {way} machine set {found.name} to {after}: {step.reason}"
                 context.events.normal(deployment, "ScalingMachineSet", message)
                 log.info("set scaled", set=found.name, replicas=after, reason=step.reason)
+        for machine in filter(is_arriving, pool.all_machines):
+            # Its new set has room for it now.
+            patch = {"metadata": {"labels": {names.UPDATE_RESULT: None}}}
+            await context.writer.patch(machine, patch)
+        for found in expired_sets(pool_of(context.cache, deployment)):
+            await context.writer.delete(found)

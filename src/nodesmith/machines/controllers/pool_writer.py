@@ -2,10 +2,10 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
-from nodesmith.kube.errors import ApiError, TransportError
+from nodesmith.kube.errors import ApiError, TransportError, UnknownStateError
 from nodesmith.kube.meta import Json, Key, Object, ObjectT
 from nodesmith.kube.patch import PatchType
 from nodesmith.runtime.context import Context
@@ -24,11 +24,13 @@ class ConfirmingWriter(Writer):
     async def confirm(self) -> None:
         """Make the cache show what became of each write that got no clear answer."""
         for token, (kind, key) in list(self._doubts.items()):
-            cached = self._cache.get(kind, *key)
-            if live := await self._client.find(kind, *key):
-                self._cache.assume(live)
-            elif cached:
-                self._cache.assume_deleted(cached)
+            # An object that cannot be read must not keep every other pool waiting.
+            with suppress(UnknownStateError):
+                cached = self._cache.get(kind, *key)
+                if live := await self._client.find(kind, *key):
+                    self._cache.assume(live)
+                elif cached:
+                    self._cache.assume_deleted(cached)
             self._doubts.pop(token, None)
 
     async def create(self, kind: type[ObjectT], body: Json) -> ObjectT:

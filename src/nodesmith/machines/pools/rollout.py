@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from nodesmith.machines.api import Machine
 from nodesmith.machines.pools.limits import Limits, Method
-from nodesmith.machines.pools.members import FIRST_TO_GO, IsAvailable, is_arriving, priority_of
+from nodesmith.machines.pools.members import FIRST_TO_GO, IsAvailable, priority_of
 from nodesmith.machines.pools.pool import Pool
 from nodesmith.machines.pools.tally import Tally, tally_of
 
@@ -41,8 +41,10 @@ def _advance(pool: Pool, new: Tally, old: list[Tally], discards: list[Machine]) 
     if not any(tally.footprint for tally in old):
         new.resize(limits.replicas)
         return "to match the deployment"
-    if limits.method is Method.IN_PLACE and _follow_moves(pool, new, old):
-        return "to follow the machines that were updated in place"
+    if limits.method is Method.IN_PLACE:
+        # A machine that is made now should not need an update.
+        for tally in old:
+            tally.resize(len(tally.seats))
     new.resize(min(new.replicas, limits.replicas))
     if limits.method is Method.RECREATE and not is_paused:
         for tally in old:
@@ -60,20 +62,10 @@ def _advance(pool: Pool, new: Tally, old: list[Tally], discards: list[Machine]) 
         return f"the pool may have {limits.ceiling} machines"
     if is_paused:
         return "the deployment is paused"
-    if limits.method is Method.ROLLING or new.replicas == limits.replicas:
-        discards += _retire(new, old, limits)
+    if limits.method is Method.IN_PLACE and new.replicas < limits.replicas:
+        return "machines change sets as they are updated in place"
+    discards += _retire(new, old, limits)
     return f"the pool must keep {limits.floor} available"
-
-
-def _follow_moves(pool: Pool, new: Tally, old: list[Tally]) -> bool:
-    """Make room in the new set for those that have moved, and close the gaps that they left."""
-    before = [tally.replicas for tally in (new, *old)]
-    living = [machine for machine in pool.machines[new.name] if not machine.is_terminating]
-    if any(map(is_arriving, living)):
-        new.replicas = max(new.replicas, min(len(living), pool.limits.replicas))
-    for tally in old:
-        tally.resize(len(tally.seats))
-    return before != [tally.replicas for tally in (new, *old)]
 
 
 def _shed(tallies: list[Tally], allowed: int, limits: Limits) -> bool:

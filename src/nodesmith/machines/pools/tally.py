@@ -1,10 +1,12 @@
 """A set as the rollout arithmetic sees it: counted from its Machines, never from its status."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from nodesmith.machines import names
 from nodesmith.machines.api.machine import Machine, Phase
 from nodesmith.machines.api.sets import MachineSet
-from nodesmith.machines.pools.members import IsAvailable, is_protected, marked_at
+from nodesmith.machines.pools.members import IsAvailable, is_arriving, is_protected, marked_at
 from nodesmith.machines.pools.pool import Pool
 from nodesmith.machines.pools.replicas import roster_of
 
@@ -70,7 +72,15 @@ def tally_of(pool: Pool, machine_set: MachineSet, is_available: IsAvailable) -> 
             serves = is_available(machine) and (protected or marked_at(machine) is None)
         seats.append(Seat(machine, serves, protected))
     tally = Tally(machine_set.name, len(seats), seats, len(machines) - len(seats))
-    tally.resize(
-        0 if machine_set.metadata.deletion_timestamp else max(0, machine_set.spec.replicas)
-    )
+    tally.resize(_size(machine_set, roster.members))
     return tally
+
+
+def _size(machine_set: MachineSet, members: Sequence[Machine]) -> int:
+    """Return the set's replicas, allowing for machines that changed sets since it was written."""
+    if machine_set.metadata.deletion_timestamp:
+        return 0
+    replicas = machine_set.spec.replicas
+    present = min(len(members), replicas + sum(map(is_arriving, members)))
+    creates = names.SCALE_UP_DISABLED not in machine_set.metadata.labels
+    return max(replicas, present) if creates else present

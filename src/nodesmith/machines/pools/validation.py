@@ -31,10 +31,11 @@ def problems_of(pool: MachineSet | MachineDeployment, *, has_nodes: bool = True)
         *_metadata("spec.template.metadata", spec.template.metadata),
         *_machine(spec.template.spec),
     ]
-    if names.NODE_LABEL in spec.template.metadata.labels:
-        problems.append(
-            "spec.template.metadata.labels: remove 'node', which names a machine's Node"
-        )
+    problems += [
+        f"spec.template.metadata.labels: remove {key!r}, which nodesmith sets"
+        for key in _OUR_LABELS
+        if key in spec.template.metadata.labels
+    ]
     if isinstance(spec, MachineDeploymentSpec):
         problems += _rollout(spec, has_nodes)
     return problems
