@@ -55,8 +55,9 @@ def reason_of(machine: Machine) -> Reason:
 def start_patch(machine: Machine) -> Json:
     # Without a node name, a create may have gone through whose answer we never got.
     first = Step.DRAIN if machine.node_name else Step.FIND_NODE
-    annotations = {names.DELETION_REASON: reason_of(machine), names.DELETION_STEP: first}
-    return {"metadata": {"annotations": annotations}}
+    wanted = {names.DELETION_REASON: reason_of(machine), names.DELETION_STEP: first}
+    is_recorded = wanted.items() <= machine.metadata.annotations.items()
+    return {} if is_recorded else {"metadata": {"annotations": wanted}}
 
 
 def step_patch(step: Step) -> Json:

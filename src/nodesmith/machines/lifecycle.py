@@ -27,6 +27,7 @@ from nodesmith.machines.limits import Limits
 from nodesmith.machines.names import CREATION_RESUMED, NOT_READY_TAINT
 from nodesmith.machines.nodes import ailments
 from nodesmith.machines.preservation import is_preserved
+from nodesmith.machines.settings import MachinesSettings
 from nodesmith.runtime.conditions import MAX_MESSAGE, shorten
 
 UNBORN = (Phase.NEW, Phase.CRASH_LOOP)
@@ -103,11 +104,13 @@ def after(status: MachineStatus, move: Move, at: datetime) -> MachineStatus:
     return replace(status, current_status=current, last_operation=operation)
 
 
-def retry_delay(code: Code, *, deleting: bool) -> timedelta:
+def retry_delay(code: Code, settings: MachinesSettings, *, deleting: bool) -> timedelta:
     """Return how long to leave the cloud alone after it has failed like that."""
     if code in OUTAGE_CODES:
         return OUTAGE_RETRY
-    return timedelta(minutes=10 if deleting or code is Code.RESOURCE_EXHAUSTED else 3)
+    if code is Code.RESOURCE_EXHAUSTED:
+        return settings.resource_exhausted_retry
+    return timedelta(minutes=10 if deleting else 3)
 
 
 def _is_starting(node: Node) -> bool:

@@ -36,6 +36,8 @@ class MachinesSettings(Section):
         "NetworkUnavailable",
     )
 
+    # How long to leave a cloud alone that is out of capacity or quota.
+    resource_exhausted_retry: Duration = Duration(minutes=10)
     evict_retry_interval: Duration = Duration(seconds=20)
     volume_detach_timeout: Duration = Duration(minutes=2)
     volume_reattach_timeout: Duration = Duration(seconds=90)

@@ -39,7 +39,7 @@ class OrphanReconciler:
             return await self._sweep(machine_class)
         except DriverError as error:
             log.warning("no search for orphaned vms", code=error.code, error=str(error))
-            return retry_delay(error.code, deleting=True)
+            return retry_delay(error.code, self._workshop.settings, deleting=True)
 
     async def _sweep(self, machine_class: MachineClass) -> timedelta | None:
         control, settings = self._workshop.control, self._workshop.settings

@@ -30,7 +30,8 @@ class Preservation:
         self, machine: Machine, node: Node | None, limits: Limits
     ) -> tuple[Machine, Node | None, timedelta | None]:
         at, again_in = now(), None
-        if node and self._drains and preservation.has_expired(machine, at):
+        is_wished = node and names.PRESERVE in node.metadata.annotations
+        if node and is_wished and self._drains and preservation.has_expired(machine, at):
             unwish = {"metadata": {"annotations": {names.PRESERVE: None}}}
             node = await self._drains.target.writer.patch(node, unwish)
         wish = preservation.wish_patch(machine, node, at)

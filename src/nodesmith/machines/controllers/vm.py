@@ -109,7 +109,7 @@ class VmReconciler:
         self, machine: Machine, recipe: Recipe | None, error: DriverError
     ) -> timedelta | None:
         deleting = machine.is_terminating
-        delay = retry_delay(error.code, deleting=deleting)
+        delay = retry_delay(error.code, self._workshop.settings, deleting=deleting)
         if error.code is Code.OUT_OF_RANGE:
             self._orphans.enqueue_all()
         latest = self._workshop.control.cache.get(Machine, *machine.key)
