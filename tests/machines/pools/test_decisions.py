@@ -89,6 +89,18 @@ def test_the_caller_says_what_is_available():
     assert next_step(subject, lambda it: it.name == "old").sizes["v1"] == 1
 
 
+def test_a_set_that_is_rolled_back_to_does_not_replace_the_machines_that_left_it():
+    barred = machine_set("v1", 3)
+    labels = {names.SCALE_UP_DISABLED: "true"}
+    barred = replace(barred, metadata=replace(barred.metadata, labels=labels))
+    moved = machine("moved")
+    moved = replace(moved, metadata=replace(moved.metadata, labels={names.UPDATE_RESULT: "a"}))
+    owner = deployment(3, "v1", strategy={"type": "InPlaceUpdate"})
+    subject = Pool(owner, [barred, machine_set("v2")], {"v1": machines("RR"), "v2": [moved]})
+    assert next_step(subject, IS_RUNNING).sizes == {"v1": 2, "v2": 1}
+    assert [it.name for it in subject.writing_order] == ["v2", "v1"]
+
+
 def test_a_mistyped_count_is_undone_in_one_step():
     sets = [machine_set("v1", 2**31 - 1), machine_set("v2", 1)]
     step = next_step(Pool(deployment(2), sets, {"v1": machines("RR"), "v2": []}), IS_RUNNING)

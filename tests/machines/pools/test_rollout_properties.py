@@ -105,7 +105,7 @@ class World:
         for it in step.discards:
             assert not self.is_available(it)
             self.delete(it.name)
-        for it in sorted(pool.sets, key=lambda it: step.sizes[it.name] > it.spec.replicas):
+        for it in pool.writing_order:
             if not self.is_calm and self.random.random() < 0.1:
                 return  # The operator is killed.
             self.write(it, set_patch(pool, it, step.sizes[it.name]))

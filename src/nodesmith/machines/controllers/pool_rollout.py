@@ -70,8 +70,7 @@ class Roller:
             return
         step = next_step(pool, is_available)
         await in_batches(step.discards, context.writer.delete)
-        # Shrinking comes first, so that the sum is within bounds after every write.
-        for found in sorted(pool.sets, key=lambda it: step.sizes[it.name] > it.spec.replicas):
+        for found in pool.writing_order:
             if found.metadata.deletion_timestamp:
                 continue
             before, after = found.spec.replicas, step.sizes[found.name]

@@ -56,6 +56,11 @@ class Pool:
             return self.new
         return max(active or self._lasting, key=revision_of, default=None)
 
+    @property
+    def writing_order(self) -> list[MachineSet]:
+        """The others make room before the growing set takes it, whichever write is the last."""
+        return sorted(self.sets, key=lambda found: found is self.growing)
+
     @cached_property
     def all_machines(self) -> list[Machine]:
         return [machine for found in self.sets for machine in self.machines[found.name]]
