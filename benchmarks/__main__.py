@@ -4,16 +4,27 @@ import argparse
 import asyncio
 import sys
 
-from benchmarks import tuning
+from benchmarks import machines, tuning
 from benchmarks.report import show
 from nodesmith.runtime.logs import configure_logging
 
+BENCHMARKS = {
+    "tuning": ("{nodes} nodes, {pods} pods", lambda size: tuning.measure(size.nodes, size.pods)),
+    "machines": ("{machines} machines", lambda size: machines.measure(size.machines)),
+}
+
 parser = argparse.ArgumentParser(prog="make bench ARGS=")
+parser.add_argument("--only", action="append", choices=BENCHMARKS)
 parser.add_argument("--nodes", type=int, default=1000)
 parser.add_argument("--pods", type=int, default=10_000)
+parser.add_argument("--machines", type=int, default=500)
 arguments = parser.parse_args()
 
 configure_logging("warning")
-figures = asyncio.run(tuning.measure(arguments.nodes, arguments.pods))
-show(f"Tuning: {arguments.nodes} nodes, {arguments.pods} pods", figures)
-sys.exit(0 if all(figure.is_met for figure in figures) else 1)
+all_met = True
+for name in arguments.only or BENCHMARKS:
+    title, measure = BENCHMARKS[name]
+    figures = asyncio.run(measure(arguments))
+    show(f"{name.capitalize()}: {title.format(**vars(arguments))}", figures)
+    all_met &= all(figure.is_met for figure in figures)
+sys.exit(0 if all_met else 1)

@@ -14,10 +14,15 @@ Write = tuple[str, str, str, bytes]
 
 async def send_all(access: Access, writes: Iterable[Write], writers: int) -> float:
     """Return the seconds that the API server needs to take these writes."""
-    pending = iter(list(writes))
+    return await send_chains(access, ([write] for write in writes), writers)
+
+
+async def send_chains(access: Access, chains: Iterable[Iterable[Write]], writers: int) -> float:
+    """The same for writes that have an order within each chain."""
+    pending = iter(list(chains))
 
     async def work(session: aiohttp.ClientSession) -> None:
-        for method, path, content_type, body in pending:
+        for method, path, content_type, body in (write for chain in pending for write in chain):
             headers = {**access.headers, "Content-Type": content_type}
             url = access.server + path
             async with session.request(

@@ -86,6 +86,7 @@ async def test_killed_and_restarted_it_writes_nothing(rig, settings, port):
     for user in (first, second):
         with rig.operator_process(user, f"--config={settings}", f"--metrics-port={port}"):
             await rig.until_profiles({"plain": STOCK, "by-pod": "db", "tied": "a", "by-label": "b"})
+            await rig.until_condition("b", "PriorityTie", "True")
             await eventually(has_been_through_everything)
     assert [w.verb for w in rig.writes(first) if w.resource == "profiles"] == ["create"] * 4
     assert rig.writes(second) == []

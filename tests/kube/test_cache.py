@@ -223,6 +223,8 @@ async def test_an_unreadable_object_hurts_only_itself(client, proxy, namespace, 
         assert cache.get(thing, "turns-bad", namespace).spec.size == 1
         with pytest.raises(UnknownStateError, match=r"born-bad.*spec\.size"):
             cache.get(thing, "born-bad", namespace)
+        [left_out] = cache.unreadable(thing, namespace)
+        assert "born-bad" in left_out
 
 
 async def test_an_object_nested_too_deep_for_python_is_still_read(
@@ -240,3 +242,9 @@ async def test_an_object_nested_too_deep_for_python_is_still_read(
     async with watching(proxy, namespace, thing) as (cache, _):
         create("watched")
         await until_equal(lambda: [t.spec.size for t in cache.list(thing, namespace)], [3, 3])
+
+
+async def test_an_absent_api_needs_no_permission(proxy, namespace, thing):
+    proxy.intercept = lambda seen: refusal(403) if seen.path.endswith("/things") else None
+    async with watching(proxy, namespace, thing) as (cache, _):
+        assert not cache.serves(thing)

@@ -1,5 +1,6 @@
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from nodesmith.kube.interning import Interner
 from nodesmith.kube.meta import Key
@@ -90,3 +91,18 @@ def test_however_answers_and_events_interleave_the_mirror_ends_true(history, dat
             assert version >= newest.get(Key(name), 0)
             newest[Key(name)] = version
     assert versions(mirror) == truth
+
+
+def test_our_deletion_shows_at_once_and_an_older_event_does_not_undo_it():
+    def version(number, uid="first"):
+        found = config_map("a", number)
+        return replace(found, metadata=replace(found.metadata, uid=uid))
+
+    mirror = synced(1, version(1))
+    [change] = mirror.assume_deleted(version(1))
+    assert change.new.metadata.deletion_timestamp
+    [change] = mirror.apply(Changed(version(2), deleted=False))
+    assert change.new.metadata.deletion_timestamp
+    [change] = mirror.apply(Changed(version(3, "namesake"), deleted=False))
+    assert change.new.metadata.deletion_timestamp is None
+    assert mirror.assume_deleted(version(1)) == []

@@ -88,7 +88,9 @@ def test_a_failed_creation_keeps_the_code_that_the_autoscaler_reads():
     ],
 )
 def test_retry_delays(code, creating, deleting):
-    delays = [retry_delay(Code(code), MachinesSettings(), deleting=flag).seconds for flag in (False, True)]
+    delays = [
+        retry_delay(Code(code), MachinesSettings(), deleting=flag).seconds for flag in (False, True)
+    ]
     assert delays == [creating, deleting]
 
 

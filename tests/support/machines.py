@@ -6,11 +6,12 @@ import contextlib
 import msgspec
 import pytest
 
+from nodesmith.disruption.api import LEDGER_NAME, DisruptionLedger
 from nodesmith.install.crds import install_crds
 from nodesmith.kube.cache import open_cache
 from nodesmith.kube.core import Event, Node, Pod, Secret
 from nodesmith.kube.errors import NotFoundError
-from nodesmith.kube.meta import Key, now
+from nodesmith.kube.meta import Key, now, to_json
 from nodesmith.kube.patch import PatchType
 from nodesmith.kube.scope import Scope, collection_path
 from nodesmith.kube.tasks import background
@@ -22,7 +23,7 @@ from nodesmith.runtime.context import open_context
 from nodesmith.sandbox.cloud import open_cloud
 from tests.support.builders import build, node_body, pod_body
 from tests.support.proxy import faulty_proxy
-from tests.support.waiting import eventually, until_equal
+from tests.support.waiting import PATIENCE, eventually, until_equal
 
 
 def machine_body(name, namespace="ns", *, its_class="small", metadata=None, **spec):
@@ -70,13 +71,13 @@ class Fleet:
         await asyncio.shield(self.add_node(vm.node_name, vm.provider_id))
 
     @contextlib.asynccontextmanager
-    async def operator(self, **settings):
-        async with background(self.run_operator(**settings)):
+    async def operator(self, client=None, **settings):
+        async with background(self.run_operator(client, **settings)):
             yield
 
-    async def run_operator(self, **settings):
+    async def run_operator(self, client=None, **settings):
         area = machines_area(MachinesSettings(**settings), self.namespace)
-        client = self.proxy.client
+        client = client or self.proxy.client
         async with open_cache(client) as cache, open_context(client, cache, "test") as context:
             await area.run(context)
 
@@ -120,8 +121,10 @@ class Fleet:
         body["status"] = {"conditions": [_condition("Ready", ready)]}
         await self.client.create(Node, body)
 
-    async def add_pod(self, name, node_name):
-        await self.client.create(Pod, pod_body(name, node_name, namespace=self.namespace))
+    async def add_pod(self, name, node_name, namespace=None):
+        await self.client.create(
+            Pod, pod_body(name, node_name, namespace=namespace or self.namespace)
+        )
 
     async def until_evicted(self, name):
         """Wait for a pod's eviction. With no kubelet, it then stays until it is deleted."""
@@ -191,6 +194,23 @@ class Fleet:
 
     def _key(self, kind, name):
         return Key(name, self.namespace if kind.resource.namespaced else "")
+
+
+async def until_exactly(fleet, count, its_class, within=PATIENCE):
+    async def check():
+        machines, nodes = await fleet.all(Machine), await fleet.all(Node)
+        seen = [(m.phase, m.spec.machine_class.name, m.is_terminating) for m in machines]
+        assert seen == [("Running", its_class, False)] * count
+        assert set(fleet.cloud.vms) == {found.spec.provider_id for found in machines}
+        assert {node.name for node in nodes} == {found.name for found in machines}
+        for node in nodes:
+            assert not node.spec.unschedulable
+            assert not any("autoscaler" in key for key in node.metadata.annotations)
+        ledger = await fleet.get(DisruptionLedger, LEDGER_NAME)
+        assert ledger is None or fleet.namespace not in str(to_json(ledger))
+        return True
+
+    await eventually(check, within=within)
 
 
 def _condition(aspect, status, since=None):

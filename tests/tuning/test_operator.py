@@ -70,7 +70,7 @@ async def test_a_nodes_profile_follows_its_labels_and_goes_with_it(rig):
         await rig.until_profiles({"a": "db"})
         metadata = (await rig.get(Profile, "a")).metadata
         assert metadata.annotations == {
-            "nodesmith.dev/selected-by": "Tuned db, recommend[0] at priority 20: node label db",
+            "nodesmith.dev/selected-by": "Tuned db at priority 20: node label db",
             "tuned.openshift.io/bootcmdline-deps": f"{TuningSettings().release_version},db:1",
         }
         assert [(o.name, o.controller) for o in metadata.owner_references] == [("default", True)]
@@ -349,3 +349,50 @@ async def test_openshifts_apis_are_used_from_the_moment_that_they_appear(own_clu
                 "operator": "4.99",
                 "ocp-tuned": "4.99",
             }
+
+
+async def test_a_time_that_python_cannot_read_does_not_hide_a_tuned(rig):
+    await rig.add_node("a")
+    await rig.apply("t", rule("mine"))
+    odd = {"type": "Odd", "status": "True", "lastTransitionTime": "0000-01-01T00:00:00Z"}
+    await rig.patch(Tuned, "t", {"status": {"conditions": [odd]}}, subresource="status")
+    async with operating(rig):
+        await rig.until_profiles({"a": "mine"})
+
+
+async def test_inserting_a_rule_that_selects_nothing_rewrites_no_profile(rig):
+    await rig.add_node("a")
+    await rig.apply("t", rule("mine"))
+    async with operating(rig):
+        await rig.until_profiles({"a": "mine"})
+        before = await rig.get(Profile, "a")
+        await rig.apply("t", rule("other", label="absent"), rule("mine"))
+        await barrier(rig)
+    assert await rig.get(Profile, "a") == before
+
+
+async def test_what_rendered_has_no_room_for_is_named(rig):
+    for name in "ab":
+        await rig.apply(name, profiles={name: "#" * 800_000})
+    async with operating(rig):
+        await rig.until_condition("rendered", "Valid", "True", "in force all the same: b.")
+    assert [p.name for p in (await rig.get(Tuned, "rendered")).spec.profile] == ["a", "openshift"]
+
+
+async def test_a_wish_to_defer_is_answered(rig):
+    await rig.apply("t", annotations={"tuned.openshift.io/deferred": "always"})
+    async with operating(rig):
+        await rig.until_condition("t", "Valid", "True", "changes apply at once")
+
+
+async def test_a_new_release_drops_what_it_does_not_want_from_the_daemonset(rig):
+    async def selector():
+        found = await rig.get(DaemonSet, "tuned")
+        return found and found.spec["template"]["spec"]["nodeSelector"]
+
+    async with operating(rig):
+        wanted = await eventually(selector)
+    extra = {"template": {"spec": {"nodeSelector": {"old": "yes"}}}}
+    await rig.patch(DaemonSet, "tuned", {"spec": extra})
+    async with operating(rig, image="image:2"):
+        await until_equal(selector, wanted)

@@ -113,7 +113,7 @@ def test_the_reason_names_the_rule_and_the_tests_that_held():
     ]
     rules = tuned("t", rule("other", label="no"), rule("mine", 7, match=match))
     decision = decide(node(labels={"a": "1"}), rules, pod("p", "node", {"b": ""}))
-    assert decision.reason == "Tuned t, recommend[1] at priority 7: node label a=1 and pod label b"
+    assert decision.reason == "Tuned t at priority 7: node label a=1 and pod label b"
 
 
 @given(
@@ -270,3 +270,13 @@ def test_a_change_can_be_previewed_and_a_node_kept_on_the_revision_before_it():
     revisions = [revision_of(view, TuningSettings()) for view in (now, then)]
     decisions = [recommend(then, node(), revision) for revision in revisions]
     assert [decision.spec.config.tuned_profile for decision in decisions] == ["old", "new"]
+
+
+def test_while_a_tuned_cannot_be_read_every_node_keeps_what_it_has():
+    class Partial(Snapshot):
+        def unreadable(self, kind, namespace=""):
+            return ["Tuned db cannot be read"]
+
+    view = Partial()
+    revision = revision_of(view, TuningSettings(stock=False))
+    assert recommend(view, node(), revision) == Hold("Tuned db cannot be read")

@@ -54,7 +54,7 @@ class Settings(Section):
     log: LogSettings = LogSettings()
     leader_election: LeaderElection = LeaderElection()
     # By default every interface in a pod, and loopback elsewhere.
-    listen_address: str = ""
+    listen_address: Annotated[str, Meta(pattern=r"^[-\w.:%]*$")] = ""
     health: HealthSettings = HealthSettings()
     metrics: MetricsSettings = MetricsSettings()
     machines: MachinesSettings = MachinesSettings()

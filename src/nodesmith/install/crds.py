@@ -32,10 +32,6 @@ def crd_manifests(areas: Sequence[AreaEntry] = AREAS) -> list[Json]:
 def crd_manifest(definition: Definition) -> Json:
     manifest = definition.manifest()
     manifest["metadata"] |= {"labels": {MANAGED_BY: "nodesmith"}, "annotations": dict(KEEP)}
-    for version in manifest["spec"]["versions"]:
-        # The server drops an empty list, and then takes each apply for a change or a conflict.
-        if not version.get("additionalPrinterColumns"):
-            version.pop("additionalPrinterColumns", None)
     return manifest
 
 

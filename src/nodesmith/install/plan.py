@@ -15,7 +15,7 @@ from nodesmith.kube.manifests import dump_manifests, parse_document
 from nodesmith.kube.meta import Json, Model
 from nodesmith.runtime.footprint import Apis, Footprint, Site
 from nodesmith.runtime.manager import Area
-from nodesmith.runtime.settings import _decode_duration
+from nodesmith.runtime.settings import decode_settings
 
 # The keys of the ConfigMap.
 SETTINGS_KEY = "settings.yaml"
@@ -125,7 +125,7 @@ def read_settings(content: bytes, source: str) -> tuple[Settings, Json]:
     document = parse_document(content, source)
     if document is None:
         return Settings(), {}
-    return document.decode(Settings, dec_hook=_decode_duration), document.body
+    return decode_settings(Settings, document, content), document.body
 
 
 def overlay(base: Json, patch: Json) -> Json:

@@ -91,6 +91,14 @@ class Cache:
         store = self._mirror(index.kind, namespace).store
         return store.lookup(index, value, self._filter(index.kind, namespace))
 
+    def unreadable(self, kind: type[Object], namespace: str = "") -> Collection[str]:
+        mirror = self._mirror(kind, namespace)
+        return [
+            item.problem
+            for key, item in mirror.unreadable.items()
+            if namespace in ("", key.namespace) and mirror.store.get(key) is None
+        ]
+
     def serves(self, kind: type[Object]) -> bool:
         for informer in self._informers.get(kind, {}).values():
             if informer.mirror.synced:

@@ -61,7 +61,7 @@ class Definition:
     def manifest(self) -> Json:
         """Return the CustomResourceDefinition."""
         resource, schema = self.kind.resource, self.schema()
-        version = {
+        version: Json = {
             "name": resource.version,
             "served": True,
             "storage": True,
@@ -70,12 +70,14 @@ class Definition:
                 status={} if "status" in schema["properties"] else None,
                 scale=_SCALE if self.scalable else None,
             ),
-            "additionalPrinterColumns": [
+        }
+        # The server drops an empty list, and then takes each apply for a change or a conflict.
+        if self.columns:
+            version["additionalPrinterColumns"] = [
                 {"name": column.name, "type": column.type, "jsonPath": column.json_path}
                 | ({"priority": 1} if column.wide else {})
                 for column in self.columns
-            ],
-        }
+            ]
         return {
             "apiVersion": "apiextensions.k8s.io/v1",
             "kind": "CustomResourceDefinition",

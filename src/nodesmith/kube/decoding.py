@@ -1,8 +1,10 @@
 """From the API server's JSON to narrow Structs, so that one bad object spoils only itself."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from datetime import datetime
+from typing import Any, Generic, TypeVar
 
 import msgspec
 
@@ -57,6 +59,8 @@ def decode_object(kind: type[ObjectT], data: bytes | msgspec.Raw) -> ObjectT | U
     try:
         return _decode(kind, data)
     except msgspec.DecodeError as error:
+        with suppress(msgspec.DecodeError):
+            return _decode(kind, _without_bad_times(data))
         identity = _identity(data)
         key = Key(identity.name, identity.namespace)
         problem = f"{kind.resource.kind} {key} cannot be read: {error}"
@@ -91,6 +95,24 @@ def _decode(shape: type[_T], data: bytes | msgspec.Raw) -> _T:
     except RecursionError:
         # The server stores JSON ten times as deep as Python can read, or even skip over.
         return msgspec.json.decode(_without_depths(bytes(data)), type=shape)
+
+
+def _without_bad_times(data: bytes | msgspec.Raw) -> bytes:
+    """Drop times from a status that the server takes and Python does not, such as the year 0."""
+    body = msgspec.json.decode(_without_depths(bytes(data)))
+    unvisited: list[Any] = [body.get("status")] if isinstance(body, dict) else []
+    while unvisited:
+        part = unvisited.pop()
+        if isinstance(part, list):
+            unvisited += part
+        elif isinstance(part, dict):
+            for field in [name for name in part if name.endswith(("Time", "Timestamp"))]:
+                try:
+                    msgspec.convert(part[field], datetime)
+                except msgspec.ValidationError:
+                    del part[field]
+            unvisited += part.values()
+    return msgspec.json.encode(body)
 
 
 def _without_depths(data: bytes) -> bytes:

@@ -29,6 +29,9 @@ class Snapshot:
     def lookup(self, index: Index[ObjectT], value: str, namespace: str = "") -> Collection[ObjectT]:
         return self._store(index.kind).lookup(index, value, namespace)
 
+    def unreadable(self, kind: type[Object], namespace: str = "") -> Collection[str]:
+        return ()  # A manifest that does not fit raises instead.
+
     def serves(self, kind: type[Object]) -> bool:
         return (kind.resource.api_version, kind.resource.kind) in self._given
 
@@ -58,6 +61,9 @@ class Overlay:
     def lookup(self, index: Index[ObjectT], value: str, namespace: str = "") -> Collection[ObjectT]:
         kept = self._unchanged(index.kind, self._base.lookup(index, value, namespace))
         return [*kept, *self._changes.lookup(index, value, namespace)]
+
+    def unreadable(self, kind: type[Object], namespace: str = "") -> Collection[str]:
+        return self._base.unreadable(kind, namespace)
 
     def serves(self, kind: type[Object]) -> bool:
         return self._changes.serves(kind) or self._base.serves(kind)

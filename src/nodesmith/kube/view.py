@@ -37,5 +37,11 @@ class View(Protocol):
     def lookup(self, index: Index[ObjectT], value: str, namespace: str = "") -> Collection[ObjectT]:
         """Return the objects that `index` files under `value`, in no particular order."""
 
+    def unreadable(self, kind: type[Object], namespace: str = "") -> Collection[str]:
+        """Describe the objects that exist, but that `list` and `lookup` have to leave out.
+
+        Ask before acting on the absence of something from those.
+        """
+
     def serves(self, kind: type[Object]) -> bool:
         """Whether the cluster has this API. If not, it has no objects of the kind."""

@@ -19,7 +19,7 @@ from nodesmith.kube.backoff import Backoff, jittered
 from nodesmith.kube.client import PAGE_SIZE, Client
 from nodesmith.kube.decoding import Unreadable, decode_answer, decode_object, resource_version_of
 from nodesmith.kube.discovery import Discovery
-from nodesmith.kube.errors import ExpiredError, KubeError, NotFoundError, api_error
+from nodesmith.kube.errors import ExpiredError, ForbiddenError, KubeError, NotFoundError, api_error
 from nodesmith.kube.meta import Model, ObjectT
 from nodesmith.kube.scope import EVERYTHING, Scope
 
@@ -118,8 +118,9 @@ class Watcher(Generic[ObjectT]):
         try:
             async for page in self._client.pages(self._kind, self._scope, self._options.page_size):
                 yield Listed(page.items)
-        except NotFoundError:
-            # A 404 alone could come from a proxy, or from a server that is still starting.
+        except (NotFoundError, ForbiddenError):
+            # A 404 alone could come from a proxy, or from a server that is still starting. And
+            # RBAC refuses a request before the server notices that it has no such API.
             if await Discovery(self._client).serves(self._kind.resource):
                 raise
             yield NotServed()

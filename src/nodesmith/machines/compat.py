@@ -78,6 +78,7 @@ SETTINGS: Mapping[str, tuple[str, Reader]] = {
         "machines.holdAutoscalerInRollouts",
         boolean,
     ),
+    "resource-exhausted-retry": ("machines.resourceExhaustedRetry", _duration),
     "safety-up": ("machines.safetyUp", integer(0)),
     "safety-down": ("machines.safetyDown", integer(0)),
     "machine-safety-overshooting-period": ("machines.overshootPeriod", _duration),
@@ -92,7 +93,6 @@ WITHOUT_EFFECT: Mapping[str, Reader] = {
     "kube-api-content-type": str,
     "min-resync-period": parse_duration,
     "profiling": boolean,
-    "resource-exhausted-retry": parse_duration,
     **KLOG_FLAGS,
 }
 FLAGS: Mapping[str, Reader] = {

@@ -11,8 +11,10 @@ import structlog
 
 from nodesmith.errors import InputError
 from nodesmith.kube.duration import parse_duration
-from nodesmith.kube.manifests import parse_document
-from nodesmith.kube.meta import Model
+from nodesmith.kube.manifests import Document, parse_document
+from nodesmith.kube.manifests.errors import FieldPath
+from nodesmith.kube.manifests.repeats import refuse_repeated_keys
+from nodesmith.kube.meta import Json, Model
 from nodesmith.kube.tasks import forever
 from nodesmith.runtime import metrics
 from nodesmith.runtime.live import Live
@@ -21,6 +23,7 @@ log = structlog.get_logger()
 
 POLL_INTERVAL = 1.0
 MAX_BYTES = 1 << 20
+_EMPTY = "{} is empty; write `{{}}` to ask for the defaults"
 _NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 
 
@@ -88,7 +91,7 @@ class SettingsFile(Generic[SettingsT]):
         try:
             settings = self._parse(content)
             if settings is None:
-                raise InputError(f"{self._path} is empty; write `{{}}` to ask for the defaults")
+                raise InputError(_EMPTY.format(self._path))
             self.live.set(self._completed(settings))
         except InputError as error:
             log.error("settings refused, the last good ones stay", error=str(error))
@@ -117,5 +120,28 @@ class SettingsFile(Generic[SettingsT]):
     def _parse(self, content: bytes | str) -> SettingsT | None:
         if isinstance(content, str):
             raise InputError(content)
-        document = parse_document(content, str(self._path))
-        return document.decode(self._kind, dec_hook=_decode_duration) if document else None
+        # A file that was cut to nothing must not turn into the defaults at the next restart.
+        if self._path and not content.strip():
+            raise InputError(_EMPTY.format(self._path))
+        if (document := parse_document(content, str(self._path))) is None:
+            return None
+        settings = decode_settings(self._kind, document, content)
+        _refuse_blanks(document, settings, document.body, ())
+        return settings
+
+
+def decode_settings(kind: type[SettingsT], document: Document, content: bytes) -> SettingsT:
+    """`content` is the text that `document` was parsed from."""
+    settings = document.decode(kind, dec_hook=_decode_duration)
+    refuse_repeated_keys(content, document.source)
+    return settings
+
+
+def _refuse_blanks(document: Document, section: Section, given: Json, path: FieldPath) -> None:
+    """A key without a value would count as its default, which its writer cannot have meant."""
+    for field, key in zip(section.__struct_fields__, section.__struct_encode_fields__, strict=True):
+        value = getattr(section, field)
+        if isinstance(value, Section):
+            _refuse_blanks(document, value, given.get(key) or {}, (*path, key))
+        elif value and key in given and given[key] is None:
+            raise document.error("this has no value: give it one, or remove it", *path, key)

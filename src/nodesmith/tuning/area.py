@@ -32,6 +32,7 @@ LEASE_NAME = "node-tuning-operator-lock"
 RIVAL = Key("cluster-node-tuning-operator")
 # Summaries of many nodes are written at most this often.
 SUMMARY_DELAY = timedelta(seconds=1)
+DOUBT_POLL = timedelta(seconds=10)
 
 _POLICY = Key("policy")
 
@@ -95,7 +96,8 @@ class _Wiring:
                     self._needs_pods.while_true(self._watch_pods),
                 )
 
-    async def _spread_policy(self, _: Key) -> None:
+    async def _spread_policy(self, _: Key) -> timedelta | None:
+        self._policy.reconsider()
         revision = self._policy.revision
         is_managed = revision.management is Management.MANAGED
         self._is_managed.set(is_managed)
@@ -104,6 +106,7 @@ class _Wiring:
         metrics.INVALID_TUNED.set(any(any(problems_of(name, revision)) for name in revision.tuneds))
         for controller in self._reconcilers:
             controller.enqueue_all()
+        return DOUBT_POLL if revision.doubt else None
 
     async def _watch_nodes(self) -> None:
         async with (

@@ -10,7 +10,7 @@ from nodesmith.tuning.matching import MalformedMatchError, first_pass
 from nodesmith.tuning.pools import pools_of
 from nodesmith.tuning.revision import Revision, Rule
 
-_DEFERRAL_MODES = ("always", "update")
+DEFERRAL_MODES = ("always", "update")
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +41,7 @@ class Tune:
     @property
     def deferred(self) -> str | None:
         mode = self.hit.rule.tuned.metadata.annotations.get(DEFERRED_ANNOTATION)
-        return mode if mode in _DEFERRAL_MODES else None
+        return mode if mode in DEFERRAL_MODES else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +65,8 @@ def recommend(view: View, node: Node, revision: Revision) -> Recommendation:
     """Decide for one node. Raises UnknownStateError if that takes pods that the view lacks."""
     if node.metadata.labels.get(OS_LABEL) != "linux":
         return Hold(f"it is not labelled {OS_LABEL}=linux")
+    if revision.doubt:
+        return Hold(revision.doubt)
     hits = _best_hits(view, node, revision)
     try:
         winner = next(hits, None)

@@ -6,6 +6,7 @@ A revision is a plain argument of the decisions: pass an earlier one to keep a n
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+import msgspec
 from msgspec.structs import replace
 
 from nodesmith.kube.meta import ObjectMeta
@@ -24,6 +25,9 @@ from nodesmith.tuning.matching import LabelTest, read_tests, walk
 from nodesmith.tuning.pools import ROLE_LABEL
 from nodesmith.tuning.settings import TuningSettings
 
+# etcd takes 1.5 MiB in one request.
+_MIRROR_BYTES = 1 << 20
+
 
 @dataclass(frozen=True, slots=True)
 class Rule:
@@ -41,7 +45,8 @@ class Rule:
         return {test.label for test in walk(self.tests or ()) if test.of_pods and test.label}
 
     def __str__(self) -> str:
-        return f"Tuned {self.tuned.name}, recommend[{self.position}]"
+        # Without its position, or inserting a rule would rewrite the Profiles of all later ones.
+        return f"Tuned {self.tuned.name}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +59,9 @@ class Source:
 
 
 class Revision:
-    def __init__(self, tuneds: Iterable[Tuned]) -> None:
+    def __init__(self, tuneds: Iterable[Tuned], doubt: str = "") -> None:
+        # Why these may not be all. Any node might then be meant to have something else.
+        self.doubt = doubt
         self.tuneds = {tuned.name: tuned for tuned in sorted(tuneds, key=lambda tuned: tuned.name)}
         rules = [rule for tuned in self.tuneds.values() for rule in _rules_of(tuned)]
         # The sort is stable: at equal priority the Tuned's name decides, then the rule's place.
@@ -100,7 +107,19 @@ def revision_of(view: View, settings: TuningSettings) -> Revision:
         default or Tuned(metadata=ObjectMeta(name=DEFAULT_TUNED, namespace=settings.namespace)),
         spec=default_spec(default, stock=settings.stock),
     )
-    return Revision(tuneds.values())
+    return Revision(tuneds.values(), min(view.unreadable(Tuned, settings.namespace), default=""))
+
+
+def mirrored(revision: Revision) -> tuple[tuple[TunedProfile, ...], list[str]]:
+    """Return the profiles that Tuned `rendered` has room for, and the names of the others."""
+    kept, left_out, room = [], [], _MIRROR_BYTES
+    for profile in revision.profiles(sorted(revision.sources)):
+        if (size := len(msgspec.json.encode(profile))) <= room:
+            kept.append(profile)
+            room -= size
+        else:
+            left_out.append(profile.name)
+    return tuple(kept), left_out
 
 
 def _rules_of(tuned: Tuned) -> Iterator[Rule]:

@@ -9,7 +9,8 @@ from nodesmith.tuning import api
 from nodesmith.tuning.api import Tuned
 from nodesmith.tuning.matching import walk
 from nodesmith.tuning.profiles import PROFILES_BY_TIED_TUNED, tied_tuneds
-from nodesmith.tuning.revision import Revision
+from nodesmith.tuning.recommend import DEFERRAL_MODES
+from nodesmith.tuning.revision import Revision, mirrored
 
 INVALID = "InvalidConfiguration"
 
@@ -21,6 +22,14 @@ def validity(tuned: Tuned, revision: Revision, namespace: str) -> Condition:
         return condition(api.VALID, False, INVALID, message)
     if problems := list(dict.fromkeys(problems_of(tuned.name, revision))):
         return condition(api.VALID, False, INVALID, " ".join(problems))
+    if revision.doubt and tuned.name == api.DEFAULT_TUNED:
+        return condition(api.VALID, False, INVALID, f"No node is changed while {revision.doubt}")
+    if tuned.metadata.annotations.get(api.DEFERRED_ANNOTATION) in DEFERRAL_MODES:
+        message = f"{api.DEFERRED_ANNOTATION} is not supported yet: changes apply at once."
+        return condition(api.VALID, True, message=message)
+    if tuned.name == api.RENDERED_TUNED and (left_out := mirrored(revision)[1]):
+        message = f"Too large to list here, but in force all the same: {name_some(left_out)}."
+        return condition(api.VALID, True, message=message)
     if tuned.spec.management_state and tuned.name != api.DEFAULT_TUNED:
         message = "spec.managementState has no effect here: set it on Tuned default."
         return condition(api.VALID, True, message=message)

@@ -5,12 +5,11 @@ from datetime import timedelta
 
 import pytest
 
-from nodesmith.disruption.api import LEDGER_NAME, DisruptionLedger
-from nodesmith.kube.core import Node
-from nodesmith.kube.meta import ObjectMeta, now, to_json
+from nodesmith.kube.meta import ObjectMeta, now
 from nodesmith.kube.tasks import background, race
 from nodesmith.machines.api import Machine, MachineDeployment, MachineSet
 from nodesmith.machines.driver import Code, DriverError
+from tests.support.machines import until_exactly
 from tests.support.proxy import refusal
 from tests.support.waiting import PATIENCE, eventually
 
@@ -59,23 +58,6 @@ class Mayflies:
         is_change = operation in _CHANGES and (exists or operation == "create")
         if is_change and not self._may_write():
             raise ConnectionError
-
-
-async def until_exactly(fleet, count, its_class, within=PATIENCE):
-    async def check():
-        machines, nodes = await fleet.all(Machine), await fleet.all(Node)
-        seen = [(m.phase, m.spec.machine_class.name, m.is_terminating) for m in machines]
-        assert seen == [("Running", its_class, False)] * count
-        assert set(fleet.cloud.vms) == {found.spec.provider_id for found in machines}
-        assert {node.name for node in nodes} == {found.name for found in machines}
-        for node in nodes:
-            assert not node.spec.unschedulable
-            assert not any("autoscaler" in key for key in node.metadata.annotations)
-        ledger = await fleet.get(DisruptionLedger, LEDGER_NAME)
-        assert ledger is None or fleet.namespace not in str(to_json(ledger))
-        return True
-
-    await eventually(check, within=within)
 
 
 async def assert_no_token_is_left(fleet):

@@ -9,6 +9,7 @@ import sys
 from dataclasses import replace
 
 import pytest
+from structlog.testing import capture_logs
 
 from nodesmith.kube.backoff import Backoff
 from nodesmith.kube.client import Client
@@ -18,6 +19,7 @@ from nodesmith.kube.meta import Key
 from nodesmith.kube.tasks import background
 from nodesmith.runtime.conditions import problems
 from nodesmith.tuning.agent.agent import Agent
+from nodesmith.tuning.agent.lock import sole_agent
 from nodesmith.tuning.agent.record import RecordFile
 from nodesmith.tuning.agent.tuner import DEFAULT_TIMING
 from nodesmith.tuning.api import (
@@ -182,7 +184,7 @@ async def test_a_first_load_with_a_bad_include_ends_and_recovers(rig):
     async with rig.agent():
         status = await rig.reports(False, "TunedError")
         assert "Cannot find profile 'absent'" in status.conditions[1].message
-        assert await rig.annotations() == {}
+        assert BOOTCMDLINE_ANNOTATION not in await rig.annotations()
         await rig.give("[sysctl]\nno.such=1")
         status = await rig.reports(True, "TunedError")
         assert "sysctl option no.such will not be set" in status.conditions[1].message
@@ -288,3 +290,24 @@ async def test_the_command_runs_small_and_stops_cleanly(rig):
     assert peak_kib < 80 * 1024
     assert rig.sysctl("kernel.shmmni") == "8192"
     assert not (rig.host / "run/tuned/tuned.pid").exists()
+
+
+async def test_a_node_whose_first_load_fails_is_marked_until_it_is_released(rig):
+    await rig.give(BAD_INCLUDE)
+    async with rig.agent():
+        await until_equal(rig.annotations, {BOOTCMDLINE_DEPS_ANNOTATION: ""})
+        await rig.take()
+        await until_equal(rig.annotations, {})
+    assert not RecordFile(rig.root).exists
+
+
+async def test_an_agent_waits_for_the_one_that_has_the_host(rig):
+    await rig.give(GOOD)
+    async with contextlib.AsyncExitStack() as first:
+        await first.enter_async_context(sole_agent(rig.root))
+        with capture_logs() as logs:
+            async with rig.agent():
+                await eventually(lambda: any("another tuning agent" in e["event"] for e in logs))
+                assert not RecordFile(rig.root).exists
+                await first.aclose()
+                await rig.reports(True, "AsExpected")

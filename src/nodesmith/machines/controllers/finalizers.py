@@ -7,7 +7,7 @@ from nodesmith.kube.core import Secret
 from nodesmith.kube.errors import NotFoundError
 from nodesmith.kube.meta import Key
 from nodesmith.machines import names
-from nodesmith.machines.api import MachineClass
+from nodesmith.machines.api import Machine, MachineClass
 from nodesmith.machines.indexes import CLASSES_BY_SECRET, MACHINES_BY_CLASS
 from nodesmith.machines.recipes import may_read
 from nodesmith.machines.settings import MachinesSettings
@@ -26,6 +26,8 @@ class ClassReconciler:
         cache, writer = self._control.cache, self._control.writer
         if machine_class := cache.get(MachineClass, *key):
             is_used = bool(cache.lookup(MACHINES_BY_CLASS, *key))
+            if not is_used and cache.unreadable(Machine, key.namespace):
+                return
             with suppress(NotFoundError):
                 await writer.set_finalizer(machine_class, names.FINALIZER, present=is_used)
 
@@ -45,5 +47,7 @@ class SecretReconciler:
         cache, writer = self._control.cache, self._control.writer
         if may_read(key, self._settings) and (secret := cache.get(Secret, *key)):
             is_used = bool(cache.lookup(CLASSES_BY_SECRET, str(key), self._settings.namespace))
+            if not is_used and cache.unreadable(MachineClass, self._settings.namespace):
+                return
             with suppress(NotFoundError):
                 await writer.set_finalizer(secret, names.SECRET_FINALIZER, present=is_used)

@@ -17,6 +17,7 @@ from nodesmith.runtime.controller import Controller
 from nodesmith.runtime.status import Draft, status_of
 from nodesmith.tuning.agent import conditions
 from nodesmith.tuning.agent.host_service import HostServiceError
+from nodesmith.tuning.agent.lock import sole_agent
 from nodesmith.tuning.agent.programs import find_programs
 from nodesmith.tuning.agent.steps import wanted_tuning
 from nodesmith.tuning.agent.tuned_log import End
@@ -53,7 +54,7 @@ class Agent:
     ) -> None:
         self._key = Key(node_name, namespace)
         object_path(Profile.resource, self._key)  # An empty name would watch every Profile.
-        root = root.absolute()
+        self._root = root = root.absolute()
         self._tuner = Tuner(root, find_programs(root, search_path), timing, self._wake)
         self._controller = Controller("tuning-agent", self._reconcile, keys=lambda: [self._key])
         self._release_after = timing.release
@@ -65,11 +66,13 @@ class Agent:
         """Work until cancelled, then stop TuneD and leave the tuning in place."""
         name, namespace = self._key
         async with (
+            sole_agent(self._root),
             open_cache(client) as cache,
             open_context(client, cache, COMPONENT) as self._context,
             cache.watch(Node, Scope(name=name), self._on_node),
             cache.watch(Profile, Scope(namespace, name), self._on_profile) as profiles,
         ):
+            self._tuner.reread()
             await profiles.synced()
             try:
                 await self._controller.run()
@@ -99,6 +102,8 @@ class Agent:
             except (OSError, HostServiceError) as error:
                 self._report(profile, status, conditions.after_host_failure(str(error)))
                 raise
+            finally:
+                await self._mark_held()
         return None if delay is None else timedelta(seconds=delay)
 
     async def _tune(self, profile: Profile, status: Draft) -> float | None:
@@ -117,6 +122,13 @@ class Agent:
             deps = profile.metadata.annotations.get(BOOTCMDLINE_DEPS_ANNOTATION)
             await self._annotate(tuner.files.bootcmdline(), deps)
         return delay
+
+    async def _mark_held(self) -> None:
+        """Whoever removes the agents waits for this annotation to go, after a failed load too."""
+        node = self._context.cache.get(Node, self._key.name)
+        is_unmarked = node and BOOTCMDLINE_DEPS_ANNOTATION not in node.metadata.annotations
+        if is_unmarked and self._tuner.holds_node:
+            await self._annotate(None, "")
 
     def _report(self, profile: Profile, status: Draft, outcome: conditions.Conditions) -> None:
         status.update(

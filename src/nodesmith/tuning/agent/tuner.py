@@ -76,6 +76,10 @@ class Tuner:
     def load(self) -> Load:
         return self._daemon.load if self._daemon else Load()
 
+    def reread(self) -> None:
+        """Take in what another agent has recorded since this one was made."""
+        self._record = RecordFile(self._root)
+
     async def apply(self, wanted: Tuning) -> float | None:
         """Tune the node. If TuneD is down, return the seconds until it may start again."""
         self._notice_death()

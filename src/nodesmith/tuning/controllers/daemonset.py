@@ -8,7 +8,7 @@ import msgspec
 
 from nodesmith.kube.core import DaemonSet, Node
 from nodesmith.kube.meta import Json, Key, controller_reference, to_json
-from nodesmith.kube.patch import contains
+from nodesmith.kube.patch import contains, merge_patch
 from nodesmith.runtime.context import Context
 from nodesmith.runtime.ownership import adoption_patch
 from nodesmith.tuning.api import BOOTCMDLINE_DEPS_ANNOTATION, Profile, Tuned
@@ -52,7 +52,9 @@ class DaemonSetReconciler:
         adoption = adoption_patch(current, owner)
         if adoption or not contains(to_json(current), wanted):
             patch: Json = wanted | {"metadata": wanted["metadata"] | adoption}
-            await writer.patch(current, patch)
+            # The whole template is ours, so what an earlier release had in it goes, too.
+            template = merge_patch(current.spec["template"], wanted["spec"]["template"])
+            await writer.patch(current, patch | {"spec": wanted["spec"] | {"template": template}})
 
     async def _remove(self, current: DaemonSet) -> timedelta | None:
         # Only its agent can undo a node's tuning, but a node that is down must not hold us up.

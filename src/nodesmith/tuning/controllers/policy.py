@@ -27,6 +27,11 @@ class Policy:
         default = self._view.get(Tuned, DEFAULT_TUNED, self.settings.namespace)
         return default if default and not default.metadata.deletion_timestamp else None
 
+    def reconsider(self) -> None:
+        """The cache tells of no change when an object that it never could read goes away."""
+        if self._revision and self._revision.doubt:
+            self._revision = None
+
     def notice(self, change: Change[Tuned]) -> bool:
         """Take note of a change, and say whether it can affect any other object."""
         key = change.latest.key

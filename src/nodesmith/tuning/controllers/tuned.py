@@ -13,6 +13,7 @@ from nodesmith.tuning.api import DEFAULT_TUNED, RENDERED_TUNED, Tuned, TunedSpec
 from nodesmith.tuning.controllers.policy import Policy
 from nodesmith.tuning.defaults import Management, default_spec
 from nodesmith.tuning.health import assess
+from nodesmith.tuning.revision import mirrored
 from nodesmith.tuning.validation import ties, validity
 
 
@@ -67,7 +68,7 @@ class TunedReconciler:
             await self._context.writer.delete(rendered)
         if owner is None or management is not Management.MANAGED:
             return None
-        spec = TunedSpec(profile=revision.profiles(sorted(revision.sources)))
+        spec = TunedSpec(profile=mirrored(revision)[0])
         return await self._ensure(self._rendered, rendered, spec, owner)
 
     async def _ensure(
