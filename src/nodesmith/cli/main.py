@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from nodesmith import __version__
-from nodesmith.cli import agent, compat, demo, install, operator, sandbox
+from nodesmith.cli import agent, compat, compliance, demo, install, operator, sandbox
 from nodesmith.errors import NodesmithError
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ app.command()(install.uninstall)
 app.command()(operator.operator)
 app.add_typer(agent.app, name="agent")
 app.add_typer(compat.app, name="compat")
+app.add_typer(compliance.app, name="compliance")
 app.add_typer(sandbox.app, name="sandbox")
 
 

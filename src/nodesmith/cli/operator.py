@@ -21,6 +21,9 @@ def operator(
     tuning_namespace: Annotated[
         str | None, typer.Option(metavar="NS", help="The namespace whose Tuneds count.")
     ] = None,
+    compliance_namespace: Annotated[
+        str | None, typer.Option(metavar="NS", help="The namespace whose scans count.")
+    ] = None,
     leader_elect: Annotated[
         bool | None, typer.Option(help="Work only while holding each area's Lease.")
     ] = None,
@@ -47,6 +50,7 @@ def operator(
         metrics_port=metrics_port,
         machines_namespace=machines_namespace,
         tuning_namespace=tuning_namespace,
+        compliance_namespace=compliance_namespace,
     )
     settings = SettingsFile(Settings, config, lambda read: complete(read, flags, os.environ))
     configure_logging(settings.live.value.log.level, settings.live.value.log.format)

@@ -8,6 +8,7 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from nodesmith import __version__
+from nodesmith.compliance.settings import ComplianceSettings
 from nodesmith.machines.settings import MachinesSettings
 from nodesmith.runtime.lease import LeaseTiming
 from nodesmith.runtime.logs import LogFormat, LogLevel
@@ -59,6 +60,7 @@ class Settings(Section):
     metrics: MetricsSettings = MetricsSettings()
     machines: MachinesSettings = MachinesSettings()
     tuning: TuningSettings = TuningSettings()
+    compliance: ComplianceSettings = ComplianceSettings()
 
 
 class Flags(Section):
@@ -69,6 +71,7 @@ class Flags(Section):
     metrics_port: int | None = None
     machines_namespace: str | None = None
     tuning_namespace: str | None = None
+    compliance_namespace: str | None = None
 
 
 def complete(settings: Settings, flags: Flags, environ: Mapping[str, str]) -> Settings:
@@ -82,6 +85,11 @@ def complete(settings: Settings, flags: Flags, environ: Mapping[str, str]) -> Se
         metrics=_with(settings.metrics, port=flags.metrics_port),
         machines=_with(settings.machines, namespace=flags.machines_namespace),
         tuning=tuning,
+        compliance=_with(
+            settings.compliance,
+            namespace=flags.compliance_namespace,
+            image=settings.compliance.image or settings.image,
+        ),
     )
 
 

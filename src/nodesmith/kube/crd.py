@@ -67,7 +67,7 @@ class Definition:
             "storage": True,
             "schema": {"openAPIV3Schema": schema},
             "subresources": _given(
-                status={} if "status" in schema["properties"] else None,
+                status={} if "properties" in schema["properties"].get("status", {}) else None,
                 scale=_SCALE if self.scalable else None,
             ),
         }

@@ -1,0 +1,1 @@
+"""Compliance: scans nodes and the cluster with OpenSCAP and CEL, and keeps the results."""

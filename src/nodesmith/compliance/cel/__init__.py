@@ -1,0 +1,1 @@
+"""Checks of API objects, written in the Common Expression Language."""

@@ -1,0 +1,1 @@
+"""Reading compliance content: data streams, their templates and fixes, and tailoring."""

@@ -1,0 +1,1 @@
+"""One reconciler a kind. Each `run` starts its watches and works until cancelled."""

@@ -1,0 +1,1 @@
+"""From what each scanner found to check results, remediations and raw reports."""
