@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from nodesmith.kube.client import Client
 from nodesmith.kube.crd import Definition
@@ -45,7 +46,7 @@ class Site:
 
 @dataclass(frozen=True, slots=True)
 class Agent:
-    """The account of pods that run on nodes. It may write only objects named after its node."""
+    """The account of some of an area's pods."""
 
     account: str
     permissions: Sequence[Permission]
@@ -53,6 +54,8 @@ class Agent:
     node_annotations: tuple[str, ...] = ()
     # The SecurityContextConstraints that its pods need on OpenShift.
     scc: str = ""
+    # It may write only objects named as its node, or as its pod. With "none", RBAC alone decides.
+    confinement: Literal["node", "pod", "none"] = "node"
 
 
 @dataclass(frozen=True, slots=True)
