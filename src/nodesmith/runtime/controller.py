@@ -13,6 +13,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from datetime import timedelta
+from functools import cache, partial
 from typing import Any
 
 import structlog
@@ -106,14 +107,18 @@ class Controller:
             await asyncio.sleep(jittered(self._resync.total_seconds()))
 
     async def _work(self, at_least: Priority) -> None:
+        # Looking a series up costs as much as a reconcile that has nothing to do.
+        waits = cache(lambda line: metrics.QUEUE_SECONDS.labels(self.name, line.name.lower()))
+        outcomes = cache(partial(metrics.RECONCILES.labels, self.name))
+        durations = metrics.RECONCILE_SECONDS.labels(self.name)
         while item := await self._queue.get(at_least):
             started = time.monotonic()
-            with structlog.contextvars.bound_contextvars(key=str(item.key)):
-                outcome = await self._attempt(item)
+            structlog.contextvars.bind_contextvars(key=str(item.key))
+            outcome = await self._attempt(item)
             self._queue.done(item.key)
-            metrics.QUEUE_SECONDS.labels(self.name, item.priority.name.lower()).observe(item.waited)
-            metrics.RECONCILE_SECONDS.labels(self.name).observe(time.monotonic() - started)
-            metrics.RECONCILES.labels(self.name, outcome).inc()
+            waits(item.priority).observe(item.waited)
+            durations.observe(time.monotonic() - started)
+            outcomes(outcome).inc()
             # Reconciles with nothing to write never wait, and would starve watches and the lease.
             await asyncio.sleep(0)
 

@@ -70,7 +70,10 @@ class Queue(Generic[KeyT]):
             return
         due = self._loop.time() + delay
         if key in self._timers:
-            due = min(due, self._timers[key][0].when())
+            timer, earlier_priority = self._timers[key]
+            if timer.when() <= due and earlier_priority >= priority:
+                return
+            due = min(due, timer.when())
         priority = max(priority, self._cancel_timer(key))
         self._timers[key] = (self._loop.call_at(due, self.add, key, priority), priority)
 
