@@ -37,5 +37,5 @@ venv:
 	@$(PYTHON) scripts/bootstrap.py
 
 binaries: venv
-	@echo "==> Checking for etcd and Kubernetes" >&2
+	@echo "==> Checking for etcd, Kubernetes and OpenSCAP" >&2
 	@$(BIN)/nodesmith sandbox fetch >/dev/null

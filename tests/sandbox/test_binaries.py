@@ -6,7 +6,8 @@ from dataclasses import astuple
 import pytest
 
 from nodesmith.sandbox import binaries as module
-from nodesmith.sandbox.binaries import cache_directory, ensure_binaries
+from nodesmith.sandbox.binaries import ensure_binaries
+from nodesmith.sandbox.downloads import cache_directory
 from nodesmith.sandbox.errors import SandboxError
 
 

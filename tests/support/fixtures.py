@@ -10,6 +10,7 @@ from nodesmith.kube.client import Client
 from nodesmith.kube.credentials import load_credentials
 from nodesmith.sandbox.binaries import ensure_binaries
 from nodesmith.sandbox.control_plane import ControlPlane
+from nodesmith.sandbox.openscap import ensure_openscap
 from nodesmith.sandbox.process import tail
 from nodesmith.sandbox.sandbox import Sandbox
 
@@ -95,6 +96,12 @@ def _control_plane(directory, binaries):
 @pytest.fixture(scope="session")
 def binaries():
     return ensure_binaries()
+
+
+@pytest.fixture(scope="session")
+def openscap():
+    """The real `oscap` and the SCAP Security Guide. A test whose pods scan must ask for it."""
+    return ensure_openscap()
 
 
 @pytest.fixture(scope="session")

@@ -68,10 +68,13 @@ def down(parent: Parent = None) -> None:
 
 @app.command()
 def fetch() -> None:
-    """Download etcd and Kubernetes unless they are cached, and print the path of kubectl."""
+    """Download etcd, Kubernetes and OpenSCAP unless they are cached, and print kubectl's path."""
     from nodesmith.sandbox.binaries import ensure_binaries
+    from nodesmith.sandbox.openscap import ensure_openscap
 
-    typer.echo(ensure_binaries().kubectl)
+    kubectl = ensure_binaries().kubectl
+    ensure_openscap()
+    typer.echo(kubectl)
 
 
 def _say(message: str) -> None:

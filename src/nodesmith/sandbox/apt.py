@@ -1,0 +1,72 @@
+"""Debian packages, unpacked into a folder. It needs no root, and installs nothing."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from nodesmith.sandbox.downloads import say
+from nodesmith.sandbox.errors import SandboxError
+
+# Read after the machine's own settings, so its sources, keys and proxies apply and its hooks do
+# not: they would clean or refresh the machine's caches.
+_SETTINGS = """
+#clear APT::Update;
+#clear DPkg;
+Acquire::IndexTargets::deb::CNF::DefaultEnabled "false";
+Acquire::IndexTargets::deb::Contents-deb::DefaultEnabled "false";
+Acquire::IndexTargets::deb::DEP-11::DefaultEnabled "false";
+Acquire::Languages "none";
+Debug::NoLocking "true";
+"""
+_QUOTED_LINES = 10
+
+
+def is_available() -> bool:
+    return all(map(shutil.which, ("apt-get", "dpkg-deb")))
+
+
+def unpack(packages: Sequence[str], root: Path, scratch: Path) -> None:
+    """Unpack `packages` into `root`, with those of their dependencies that the machine lacks."""
+    archives = scratch / "cache/archives"
+    for folder in (scratch / "lists", archives):
+        (folder / "partial").mkdir(parents=True)
+    (scratch / "apt.conf").write_text(_SETTINGS)
+    apt_get = [
+        *("apt-get", "--quiet", "--yes", f"--config-file={scratch}/apt.conf"),
+        *("-o", f"Dir::State::lists={scratch}/lists"),
+        *("-o", f"Dir::State::extended_states={scratch}/extended_states"),
+        *("-o", f"Dir::Cache={scratch}/cache"),
+        *("-o", f"Dir::Cache::archives={archives}"),
+        *("-o", f"Dir::Log={scratch}"),
+    ]
+    say("Reading the package lists of this machine's apt sources...")
+    # One broken source fails the update, though another may have what we need.
+    update = _run(*apt_get, "update")
+    say(f"Downloading {' and '.join(packages)}...")
+    only_these = ("--download-only", "--reinstall", "--no-install-recommends")
+    _check(_run(*apt_get, "install", *only_these, *packages), update.stderr)
+    files = sorted(archives.glob("*.deb"))
+    say(f"Unpacking {len(files)} packages, {sum(f.stat().st_size for f in files) // 10**6} MB...")
+    root.mkdir(parents=True, exist_ok=True)
+    for file in files:
+        _check(_run("dpkg-deb", "--extract", str(file), str(root)))
+
+
+def _run(*command: str) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        command,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        env=os.environ | {"LC_ALL": "C"},
+        check=False,
+    )
+
+
+def _check(result: subprocess.CompletedProcess[str], earlier: str = "") -> None:
+    if result.returncode:
+        said = (earlier + result.stderr).splitlines()[-_QUOTED_LINES:]
+        raise SandboxError("\n  ".join([f"{result.args[0]} failed:", *said]))

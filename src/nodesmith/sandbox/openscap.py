@@ -1,0 +1,101 @@
+"""The real OpenSCAP and the SCAP Security Guide, fetched into the user's cache on first use."""
+
+import platform
+import shlex
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from nodesmith.compliance.pods.parts import BUILT_IN_CONTENT
+from nodesmith.sandbox import apt
+from nodesmith.sandbox.downloads import Download, cache_directory
+from nodesmith.sandbox.errors import SandboxError
+
+_PACKAGES = ("openscap-scanner", "ssg-debian")
+_DATA = {"OSCAP_SCHEMA_PATH": "schemas", "OSCAP_XSLT_PATH": "xsl", "OSCAP_CPE_PATH": "cpe"}
+# Debian 13 ships none, and oscap then prints an error in every run. Content brings its own.
+_CPE_DICTIONARY = """<?xml version="1.0" encoding="UTF-8"?>
+<cpe-list xmlns="http://cpe.mitre.org/dictionary/2.0">
+  <cpe-item name="cpe:/a:nodesmith:none"><title>No platform</title></cpe-item>
+</cpe-list>
+"""
+_BY_HAND = (
+    "Install OpenSCAP 1.3 or later, with oscap on PATH, and put the SCAP Security Guide's "
+    f"ssg-debian11-ds.xml in {BUILT_IN_CONTENT}. Debian and Ubuntu 24.04 call them "
+    f"{' and '.join(_PACKAGES)}."
+)
+
+
+@dataclass(frozen=True, slots=True)
+class OpenScap:
+    # It works with an empty environment.
+    oscap: Path
+    # The SCAP Security Guide's folder.
+    content: Path
+
+
+def ensure_openscap() -> OpenScap:
+    """Return OpenSCAP, fetching it first if this machine has apt and the cache does not hold it."""
+    problem = "this machine has no apt"
+    if apt.is_available():
+        try:
+            _download().ensure(_fetch)
+        except SandboxError as error:
+            problem = str(error)
+    if found := find_openscap():
+        return found
+    raise SandboxError(f"cannot fetch OpenSCAP: {problem}\n{_BY_HAND}")
+
+
+def find_openscap() -> OpenScap | None:
+    """Return the OpenSCAP in the cache, or else an installed one. Nothing is fetched."""
+    download = _download()
+    if download.is_complete:
+        return _openscap_in(download.prefix)
+    oscap, content = shutil.which("oscap"), Path(BUILT_IN_CONTENT)
+    if oscap and any(content.glob("ssg-debian*-ds.xml")):
+        return OpenScap(Path(oscap).absolute(), content)
+    return None
+
+
+def _download() -> Download:
+    try:
+        release = platform.freedesktop_os_release()
+    except OSError:
+        release = {}
+    # The packages link to the libraries of this release.
+    system = f"{release.get('ID', 'linux')}{release.get('VERSION_ID', '')}-{platform.machine()}"
+    prefix = cache_directory() / f"openscap-{system}"
+    fetched = _openscap_in(prefix)
+    return Download("OpenSCAP", prefix, (fetched.oscap, fetched.content))
+
+
+def _openscap_in(prefix: Path) -> OpenScap:
+    return OpenScap(prefix / "launcher/oscap", prefix / BUILT_IN_CONTENT.lstrip("/"))
+
+
+def _fetch(prefix: Path, scratch: Path) -> None:
+    apt.unpack(_PACKAGES, prefix, scratch)
+    dictionary = Path("usr/share/openscap/cpe/openscap-cpe-dict.xml")
+    if not any((root / dictionary).exists() for root in (prefix, Path("/"))):
+        (prefix / dictionary).parent.mkdir(parents=True, exist_ok=True)
+        (prefix / dictionary).write_text(_CPE_DICTIONARY)
+    launcher = _openscap_in(prefix).oscap
+    launcher.parent.mkdir()
+    launcher.write_text(_launcher(prefix))
+    launcher.chmod(0o755)
+    trial = subprocess.run([launcher, "--version"], capture_output=True, env={}, check=False)
+    if trial.returncode:
+        raise SandboxError(f"oscap does not start: {trial.stderr.decode(errors='replace').strip()}")
+
+
+def _launcher(prefix: Path) -> str:
+    """Point oscap at what was unpacked. What the machine already had stays where it is."""
+    found = (*prefix.glob("lib/**/*.so.*"), *prefix.glob("usr/lib/**/*.so.*"))
+    variables = {"LD_LIBRARY_PATH": ":".join(sorted({str(file.parent) for file in found}))}
+    for name, folder in _DATA.items():
+        if (path := prefix / "usr/share/openscap" / folder).is_dir():
+            variables[name] = str(path)
+    exports = (f"export {name}={shlex.quote(text)}\n" for name, text in variables.items() if text)
+    return f'#!/bin/sh\n{"".join(exports)}exec {shlex.quote(f"{prefix}/usr/bin/oscap")} "$@"\n'
