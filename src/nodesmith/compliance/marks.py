@@ -56,6 +56,8 @@ INCONSISTENT = f"{PREFIX}inconsistent-check"
 LAST_SCANNED = f"{PREFIX}last-scanned-timestamp"
 MOST_COMMON_STATUS = f"{PREFIX}most-common-status"
 INCONSISTENT_SOURCE = f"{PREFIX}inconsistent-source"
+# How many nodes differ, since that list stops at 100.
+INCONSISTENT_COUNT = "nodesmith.dev/inconsistent-nodes"
 CHECK_ERROR = f"{PREFIX}error-msg"
 
 # Labels of a remediation.

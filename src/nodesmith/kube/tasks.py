@@ -1,9 +1,11 @@
 """Ownership of asyncio tasks: none outlives its block, and none fails unseen."""
 
 import asyncio
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator, Coroutine, Iterable
 from contextlib import asynccontextmanager
-from typing import Any
+from typing import Any, TypeVar
+
+_T = TypeVar("_T")
 
 
 @asynccontextmanager
@@ -38,6 +40,18 @@ async def race(*jobs: Coroutine[Any, Any, object]) -> None:
         await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
         for task in running:
             task.cancel()
+
+
+async def gather(jobs: Iterable[Coroutine[Any, Any, _T]]) -> list[_T]:
+    """Run `jobs` at once. The first failure cancels the others, and is raised alone."""
+    try:
+        async with asyncio.TaskGroup() as tasks:
+            running = [tasks.create_task(job) for job in jobs]
+    except BaseExceptionGroup as group:
+        failure = group.exceptions[0]
+    else:
+        return [task.result() for task in running]
+    raise failure
 
 
 async def forever() -> None:

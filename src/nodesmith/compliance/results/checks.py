@@ -25,3 +25,7 @@ class Check:
     # Those of its Rule or CustomRule, of which the unreserved ones are passed on.
     labels: Labels = field(default_factory=dict)
     annotations: Labels = field(default_factory=dict)
+    # Whether the content has a fix that suits what the nodes found.
+    has_fix: bool = False
+    # Why the nodes' results could not be combined.
+    error: str = ""
