@@ -231,7 +231,7 @@ async def test_an_empty_bucket_holds_up_no_lease_watch_or_other_client(cluster, 
         await limited.get(Namespace, "default")
         held = asyncio.create_task(limited.lane().get(Namespace, "default"))
         assert await limited.find(Lease, "absent", "default") is None
-        watch = limited.watch_lines(Namespace.resource, Scope(), {"resourceVersion": "0"}, 60)
+        watch = limited.watch_lines(Namespace, Scope(), {"resourceVersion": "0"}, 60)
         async with aclosing(watch) as events:
             assert b"ADDED" in await anext(events)
         for other in (sibling, client, client):

@@ -75,6 +75,7 @@ class FaultyProxy:
             return answer
         content_type = request.headers.get("Content-Type", "application/json")
         headers = {**self._upstream.headers, "Content-Type": content_type}
+        headers["Accept"] = request.headers.get("Accept", "application/json")
         async with self._session.request(
             request.method,
             self._upstream.server + request.path,

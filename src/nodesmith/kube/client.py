@@ -10,7 +10,7 @@ import msgspec
 from nodesmith.kube.credentials import Credentials
 from nodesmith.kube.decoding import Page, Unreadable, decode_object, decode_page
 from nodesmith.kube.errors import NotFoundError, UnknownStateError
-from nodesmith.kube.meta import Json, Key, Object, ObjectT, Resource
+from nodesmith.kube.meta import Json, Key, Object, ObjectT, PartialObject, Resource
 from nodesmith.kube.patch import PatchType
 from nodesmith.kube.scope import EVERYTHING, Scope, collection_path, object_path
 from nodesmith.kube.transport import Request, Transport
@@ -67,6 +67,7 @@ class Client:
         content_type: str = "application/json",
         resource: Resource | None = None,
         patient: bool = True,
+        accept: str = "application/json",
     ) -> bytes:
         """Send any request, with `body` as JSON. `path` is used as given.
 
@@ -74,7 +75,7 @@ class Client:
         """
         payload = None if body is None else msgspec.json.encode(body)
         label = str(resource) if resource else "other"
-        request = Request(method, path, params or {}, payload, content_type, label, patient)
+        request = Request(method, path, params or {}, payload, content_type, label, patient, accept)
         guard = _allow if method == "GET" else self.write_guard
         async with self._slots:
             return await self._transport.send(request, self._timeout, guard)
@@ -97,9 +98,13 @@ class Client:
         path = collection_path(kind.resource, scope.namespace)
         # No resourceVersion: with "0" the server may answer from the past, and ignores `limit`.
         params = scope.params() | {"limit": str(page_size)}
+        accept = _accept(kind, "PartialObjectMetadataList")
         while True:
             page = decode_page(
-                kind, await self.request("GET", path, params=params, resource=kind.resource)
+                kind,
+                await self.request(
+                    "GET", path, params=params, resource=kind.resource, accept=accept
+                ),
             )
             yield page
             if not page.next_page:
@@ -110,12 +115,14 @@ class Client:
         return [_readable(item) async for page in self.pages(kind, scope) for item in page.items]
 
     def watch_lines(
-        self, resource: Resource, scope: Scope, params: Mapping[str, str], silence: float
+        self, kind: type[Object], scope: Scope, params: Mapping[str, str], silence: float
     ) -> AsyncGenerator[bytes, None]:
         """Yield the undecoded events of one watch request. `kube.watch` builds on this."""
-        path = collection_path(resource, scope.namespace)
+        path = collection_path(kind.resource, scope.namespace)
         query = {**scope.params(), **params, "watch": "true"}
-        return self._transport.lines(Request("GET", path, query, resource=str(resource)), silence)
+        accept = _accept(kind, "PartialObjectMetadata")
+        request = Request("GET", path, query, resource=str(kind.resource), accept=accept)
+        return self._transport.lines(request, silence)
 
     async def create(self, kind: type[ObjectT], body: Json) -> ObjectT:
         path = collection_path(kind.resource, body["metadata"].get("namespace", ""))
@@ -183,6 +190,12 @@ def write_params(content_type: str) -> dict[str, str]:
     """Return the query of a write with that kind of body."""
     force = {"force": "true"} if content_type == PatchType.APPLY else {}
     return {"fieldManager": FIELD_MANAGER, **force}
+
+
+def _accept(kind: type[Object], form: str) -> str:
+    if issubclass(kind, PartialObject):
+        return f"application/json;as={form};g=meta.k8s.io;v=v1"
+    return "application/json"
 
 
 def _complete(kind: type[Object], body: Json) -> Json:

@@ -118,6 +118,10 @@ class Object(Model):
         return self.metadata.resource_version
 
 
+class PartialObject(Object):
+    """A kind of which lists and watches carry only the metadata, so its content never arrives."""
+
+
 ObjectT = TypeVar("ObjectT", bound=Object)
 
 

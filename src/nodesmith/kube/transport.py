@@ -36,6 +36,7 @@ class Request:
     content_type: str = "application/json"
     resource: str = "other"
     patient: bool = True
+    accept: str = "application/json"
 
 
 class Transport:
@@ -48,7 +49,7 @@ class Transport:
             # Callers bound their own requests; a limit here would let watches starve them.
             connector=aiohttp.TCPConnector(limit=0),
             cookie_jar=aiohttp.DummyCookieJar(),
-            headers={"Accept": "application/json", "User-Agent": f"{user_agent}/{__version__}"},
+            headers={"User-Agent": f"{user_agent}/{__version__}"},
         )
 
     async def close(self) -> None:
@@ -102,7 +103,7 @@ class Transport:
     ) -> aiohttp.ClientResponse:
         query = f"?{urlencode(request.params)}" if request.params else ""
         url = URL(access.server + request.path + query, encoded=True)
-        headers = dict(access.headers)
+        headers = {**access.headers, "Accept": request.accept}
         if request.body is not None:
             headers["Content-Type"] = request.content_type
         if self._credentials.in_cluster or url.host in ("127.0.0.1", "::1", "localhost"):

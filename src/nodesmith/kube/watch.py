@@ -135,9 +135,7 @@ class Watcher(Generic[ObjectT]):
             "allowWatchBookmarks": "true",
             "timeoutSeconds": str(round(jittered(self._options.lifetime, spread=1))),
         }
-        stream = self._client.watch_lines(
-            self._kind.resource, self._scope, params, self._options.silence
-        )
+        stream = self._client.watch_lines(self._kind, self._scope, params, self._options.silence)
         async with aclosing(stream) as lines:
             async for line in lines:
                 if event := self._advance(line):
