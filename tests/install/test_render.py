@@ -224,3 +224,13 @@ def test_a_wait_names_what_is_missing(status, pods, expected):
     deployment = build(Deployment, {"metadata": {"generation": 2}, "status": status})
     found = lacks(deployment, [build(Pod, {"metadata": {}, "status": each}) for each in pods])
     assert all(part in text for part, text in zip(expected, found, strict=True)), found
+
+
+def test_a_port_for_both_health_and_metrics_is_listed_once():
+    objects = rendered(settings={"health": {"port": 9000}, "metrics": {"port": 9000}})
+    [container] = pod_of(objects)["containers"]
+    assert container["ports"] == [{"name": "metrics", "containerPort": 9000, "protocol": "TCP"}]
+    assert container["livenessProbe"]["httpGet"]["port"] == "metrics"
+    assert container["readinessProbe"]["httpGet"]["port"] == "metrics"
+    [policy] = of_kind(objects, "NetworkPolicy")
+    assert policy["spec"]["ingress"] == [{"ports": [{"port": 9000, "protocol": "TCP"}]}]

@@ -93,3 +93,14 @@ def test_no_host_means_both_families_on_one_port():
     # In a network namespace of its own, every interface is loopback.
     command = ["unshare", "--map-root-user", "--net", sys.executable, "-c", _BOTH_FAMILIES]
     assert subprocess.check_output(command, text=True).split() == ["ok", "ok"]
+
+
+async def test_metrics_are_also_where_the_compliance_operator_has_them():
+    registry = CollectorRegistry()
+    Gauge("answer", "A series.", registry=registry).set(42)
+    for listener in (
+        serve_metrics(HOST, 0, registry, None),
+        serve_health(HOST, 0, metrics=registry, **HEALTHY),
+    ):
+        async with listener as port:
+            assert "answer 42" in (await get(port, "/metrics-co"))[1]

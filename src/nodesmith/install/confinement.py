@@ -1,7 +1,7 @@
-"""The admission policy that keeps each node's agent to that node's objects.
+"""The admission policy that keeps each agent to the objects of its node, or of its pod.
 
-RBAC cannot, since all agents share one account. But the token of a pod says which node the pod is
-on, and the API server vouches for that.
+RBAC cannot, since all agents share one account. But the token of a pod names the pod and its node,
+and the API server vouches for that.
 """
 
 import json
@@ -13,7 +13,7 @@ from nodesmith.kube.meta import Json
 from nodesmith.runtime.footprint import Agent
 from nodesmith.runtime.permissions import READ
 
-_NODE = "request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('')"
+_CLAIM = "request.userInfo.?extra[?'authentication.kubernetes.io/{}-name'][?0].orValue('')"
 _ONLY_OWN_ANNOTATIONS = " && ".join(
     (
         "!has(request.subResource)",
@@ -34,7 +34,7 @@ _ONLY_OWN_ANNOTATIONS = " && ".join(
 
 
 def confinement(name: str, agent: Agent, namespace: str) -> list[Json]:
-    """Return the policy and its binding; nothing for an agent that only reads."""
+    """Return the policy and its binding; nothing for an agent that only reads or is unconfined."""
     rules = [
         {
             "apiGroups": [need.resource.group],
@@ -45,19 +45,20 @@ def confinement(name: str, agent: Agent, namespace: str) -> list[Json]:
         for need in agent.permissions
         if not set(need.verbs).issubset(READ) and need.resource != Event.resource
     ]
-    if not rules:
+    unit = agent.confinement
+    if not rules or unit == "none":
         return []
     user = json.dumps(f"system:serviceaccount:{namespace}:{agent.account}")
     variables = {
-        "node": _NODE,
+        unit: _CLAIM.format(unit),
         "own": json.dumps(agent.node_annotations),
         "before": "oldObject.metadata.?annotations.orValue({})",
         "after": "object.metadata.?annotations.orValue({})",
     }
     validations = {
-        "variables.node != ''": "a node agent must use the token of its pod",
-        "request.?name.orValue('') == variables.node": (
-            "a node agent may change only the objects of its own node"
+        f"variables.{unit} != ''": "a node agent must use the token of its pod",
+        f"request.?name.orValue('') == variables.{unit}": (
+            f"a node agent may change only the objects of its own {unit}"
         ),
         f"request.kind.kind != 'Node' || ({_ONLY_OWN_ANNOTATIONS})": (
             "a node agent may change only its own annotations on its Node"

@@ -9,11 +9,14 @@ from nodesmith.kube.meta import Json
 def service(plan: Plan) -> list[Json]:
     if not plan.metrics_port:
         return []
-    spec = {
-        "clusterIP": "None",
-        "selector": dict(plan.options.selector),
-        "ports": [{"name": "metrics", "port": plan.metrics_port, "protocol": "TCP"}],
-    }
+    ports = [{"name": "metrics", "port": plan.metrics_port, "protocol": "TCP"}]
+    ports += [
+        {"name": name, "port": port, "targetPort": plan.metrics_port, "protocol": "TCP"}
+        for part in plan.parts
+        for name, port in part.footprint.metrics_ports.items()
+        if port != plan.metrics_port
+    ]
+    spec = {"clusterIP": "None", "selector": dict(plan.options.selector), "ports": ports}
     return [manifest(kinds.SERVICE, plan.options.name, plan.options.namespace, spec=spec)]
 
 
@@ -39,6 +42,7 @@ def monitoring(plan: Plan) -> list[Json]:
                 "description": f"No pod of Deployment {options.operator_account} answers scrapes.",
             },
         }
-        rules = {"groups": [{"name": options.name, "rules": [alert]}]}
+        alerts = [alert, *(rule for part in plan.parts for rule in part.footprint.alerts)]
+        rules = {"groups": [{"name": options.name, "rules": alerts}]}
         objects.append(manifest(kinds.ALERTS, options.name, options.namespace, spec=rules))
     return objects

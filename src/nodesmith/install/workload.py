@@ -39,8 +39,10 @@ def workload(plan: Plan) -> list[Json]:
 
 
 def _ports(plan: Plan) -> dict[str, int]:
-    ports = {"metrics": plan.metrics_port, "health": plan.settings.health.port}
-    return {name: port for name, port in ports.items() if port}
+    """A port that serves both purposes is listed once, as the API requires."""
+    names = {plan.metrics_port: "metrics"}
+    names.setdefault(plan.settings.health.port, "health")
+    return {name: port for port, name in names.items() if port}
 
 
 def _template(plan: Plan) -> Json:
@@ -118,15 +120,16 @@ def _container(plan: Plan) -> Json:
         container["ports"] = [
             {"name": name, "containerPort": port, "protocol": "TCP"} for name, port in ports.items()
         ]
-    if "health" in ports:
-        container["livenessProbe"] = _probe("/healthz") | {"initialDelaySeconds": 30}
-        container["readinessProbe"] = _probe("/readyz")
+    if plan.settings.health.port:
+        name = "health" if "health" in ports else "metrics"
+        container["livenessProbe"] = _probe("/healthz", name) | {"initialDelaySeconds": 30}
+        container["readinessProbe"] = _probe("/readyz", name)
     return container
 
 
-def _probe(path: str) -> Json:
+def _probe(path: str, port: str) -> Json:
     return {
-        "httpGet": {"path": path, "port": "health"},
+        "httpGet": {"path": path, "port": port},
         "periodSeconds": 10,
         "timeoutSeconds": 5,
         "failureThreshold": 3,

@@ -1,7 +1,7 @@
 """How an area says what it needs of a cluster, and what it must hand back when it leaves."""
 
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
 from nodesmith.kube.client import Client
@@ -95,5 +95,9 @@ class Footprint:
     target: Target | None = None
     # Anything else to install, such as a DaemonSet or an admission policy.
     objects: Sequence[Json] = ()
+    # By name, further ports of the Service that lead to the metrics listener.
+    metrics_ports: Mapping[str, int] = field(default_factory=dict)
+    # Prometheus' alerting rules, for clusters that have that API.
+    alerts: Sequence[Json] = ()
     # Undoes what the area did to other people's objects. It may be interrupted and run again.
     release: Callable[[Departure], Awaitable[None]] = _nothing

@@ -47,7 +47,7 @@ def serve_health(
     app.router.add_get("/healthz", _probe(live))
     app.router.add_get("/readyz", _probe(ready))
     if metrics:
-        app.router.add_get("/metrics", _exposition(metrics))
+        _expose(app, metrics)
     return _listen("health probes", app, host, port, None)
 
 
@@ -60,7 +60,7 @@ def serve_metrics(
     """
     gate = Gate(tls) if tls else None
     app = web.Application(middlewares=[_guard(gate)] if gate else [])
-    app.router.add_get("/metrics", _exposition(registry))
+    _expose(app, registry)
     return _listen("metrics", app, host, port, gate.listening_context() if gate else None)
 
 
@@ -71,6 +71,13 @@ def _probe(problems: Problems) -> Handler:
         return web.Response(text="ok")
 
     return answer
+
+
+def _expose(app: web.Application, registry: CollectorRegistry) -> None:
+    handler = _exposition(registry)
+    # Those who scraped the Compliance Operator ask for the second.
+    for path in ("/metrics", "/metrics-co"):
+        app.router.add_get(path, handler)
 
 
 def _exposition(registry: CollectorRegistry) -> Handler:
