@@ -81,8 +81,9 @@ class _Bench:
         progress("Starting kube-scheduler")
         scheduler = await self._scheduler_peak()
         progress("Timing the first Profiles, in turns with a bare client")
-        by_label, by_pod, bare = [], [], {writers: [] for writers in WRITER_COUNTS}
+        running, by_label, by_pod, bare = [], [], [], {writers: [] for writers in WRITER_COUNTS}
         for _ in range(ROUNDS):
+            running.append(await self._time_running_operator())
             for rules, times in (([], by_label), ([POD_RULE], by_pod)):
                 await self._prepare(rules)
                 with self._operator():
@@ -99,6 +100,14 @@ class _Bench:
             memory = peak_memory_mib(operator.pid)
         return [
             Figure("Peak memory, pods cached", memory, "MiB", scheduler, "kube-scheduler", 0.5),
+            Figure(
+                "Tuned applied to all Profiles",
+                statistics.median(running),
+                "s",
+                floor,
+                "bare client",
+                1.5,
+            ),
             Figure(
                 "Process start to all Profiles",
                 statistics.median(by_label),
@@ -153,8 +162,9 @@ class _Bench:
         )
 
     @contextlib.contextmanager
-    def _operator(self) -> Iterator[Process]:
+    def _operator(self, *more: str) -> Iterator[Process]:
         flags = [
+            *more,
             "--only=tuning",
             "--health-port=0",
             "--metrics-port=0",
@@ -169,6 +179,24 @@ class _Bench:
             yield operator
         finally:
             operator.kill()
+
+    async def _time_running_operator(self) -> float:
+        """As after `install`: no node has a Profile until a Tuned selects it."""
+        settings = self._plane.directory / "settings.yaml"
+        settings.write_text("tuning: {stock: false}")
+        await self._prepare([])
+        with self._operator(f"--config={settings}"):
+            # Once the last node listed has been served and released, the operator is at rest.
+            last = Key(node_name(self._nodes - 1))
+            for mark, profiles in (("", 1), (None, 0)):
+                await self._client.patch(Node, last, {"metadata": {"labels": {"marked": mark}}})
+                await self._until(
+                    lambda count=profiles: len(self._cache.list(Profile, self._namespace)) == count
+                )
+            self._count, started = 0, time.monotonic()
+            await self._apply("everyone", {"profile": "everyone", "priority": 12})
+            await self._time_until_all_exist()
+            return time.monotonic() - started
 
     async def _time_until_all_exist(self) -> float:
         started = time.monotonic()
