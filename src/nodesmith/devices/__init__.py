@@ -1,0 +1,1 @@
+"""Devices: SR-IOV NICs for pods, through Dynamic Resource Allocation."""

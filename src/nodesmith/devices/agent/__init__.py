@@ -1,0 +1,1 @@
+"""The node side: discovery, publishing, the kubelet plugin and attachment."""

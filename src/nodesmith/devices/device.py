@@ -1,0 +1,28 @@
+"""A device as pods see it, and what the parts of the agent tell each other of one. No I/O."""
+
+from collections.abc import Mapping
+
+from nodesmith.devices.api.node import Function
+from nodesmith.devices.api.policy import Attribute
+from nodesmith.kube.meta import Model
+
+
+def device_name(address: str) -> str:
+    return address.replace(":", "-").replace(".", "-")
+
+
+class Device(Model):
+    """One entry of a ResourceSlice."""
+
+    address: str
+    # The physical function's address. Empty for a whole function.
+    parent: str = ""
+    # By their full names: the reserved ones, and those that its policy gave it.
+    attributes: Mapping[str, Attribute] = {}
+    # The inventory's entry for it, or for its parent with this one VF. Sysfs shows less of a
+    # function once a pod has it, so this is what counts from then on.
+    found: Function
+
+    @property
+    def name(self) -> str:
+        return device_name(self.address)
