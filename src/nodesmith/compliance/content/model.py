@@ -43,7 +43,7 @@ class RuleInfo:
     definition: str = ""
     # The kinds of OVAL test behind that definition, such as `dpkginfo` or `sysctl`.
     probes: frozenset[str] = frozenset()
-    # The files and folders that those tests name literally.
+    # The files and folders that those tests name, directly or through variables' defaults.
     paths: frozenset[str] = frozenset()
     # The ids of the values that its check reads.
     values: tuple[str, ...] = ()
@@ -65,6 +65,8 @@ class ValueInfo:
     type: Literal["number", "bool", "string"] = "string"
     default: str = ""
     by_selector: Mapping[str, str] = field(default_factory=dict)
+    # Not meant to be set by people.
+    is_hidden: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,3 +97,5 @@ class Benchmark:
     profiles: Mapping[str, ProfileInfo] = field(default_factory=dict)
     # The kinds of OVAL test that decide whether a platform applies, by the platform.
     platform_probes: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    # The groups whose rules are left out unless a profile selects the group.
+    unselected_groups: frozenset[str] = frozenset()
