@@ -1,0 +1,73 @@
+"""The pod that turns a run's results into checks and remediations."""
+
+from nodesmith.compliance import names
+from nodesmith.compliance.api.common import Toleration
+from nodesmith.compliance.api.content import ProfileBundle, Rule
+from nodesmith.compliance.api.results import ComplianceCheckResult, ComplianceRemediation
+from nodesmith.compliance.api.scan import ComplianceScan
+from nodesmith.compliance.pods.parts import Content, Run, container
+from nodesmith.compliance.results import recorder
+from nodesmith.compliance.results.cluster_versions import OPENSHIFT_PERMISSION
+from nodesmith.kube.core import OS_LABEL, ROLE_LABEL_PREFIX, ConfigMap, Event
+from nodesmith.kube.meta import Json, to_json
+from nodesmith.runtime.footprint import Agent
+from nodesmith.runtime.permissions import Permission
+
+ACCOUNT = Agent(
+    "remediation-aggregator",
+    (
+        *recorder.PERMISSIONS,
+        OPENSHIFT_PERMISSION,
+        Permission(ComplianceScan.resource, ("get",)),
+        Permission(ConfigMap.resource, ("list",)),
+        Permission(ProfileBundle.resource, ("list",)),
+        Permission(Rule.resource, ("list",)),
+        # Some clusters ask for `delete` and for the owner's finalizers before an owner may be set.
+        Permission(ComplianceRemediation.resource, ("get", "list", "create", "patch", "delete")),
+        Permission(ComplianceCheckResult.resource, ("update",), "finalizers"),
+        Permission(Event.resource, ("create", "patch")),
+    ),
+    confinement="none",
+)
+
+_CONTROL_PLANE = tuple(
+    Toleration(key=f"{ROLE_LABEL_PREFIX}{role}", operator="Exists", effect="NoSchedule")
+    for role in ("control-plane", "master")
+)
+_RESOURCES = {"requests": {"cpu": "100m", "memory": "128Mi"}, "limits": {"memory": "1Gi"}}
+
+
+def aggregator_pod(run: Run) -> Json:
+    scan = run.scan
+    content = Content(run.content_image, [scan.spec.content])
+    aggregator = container(
+        "aggregator",
+        run.image,
+        "aggregate",
+        f"--namespace={scan.metadata.namespace}",
+        f"--scan={scan.name}",
+        f"--run-id={run.id}",
+        f"--content={content.path(scan.spec.content)}",
+    )
+    return {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": run.metadata(names.aggregator_pod(scan.name), {"workload": "aggregator"}),
+        "spec": {
+            "serviceAccountName": ACCOUNT.account,
+            "restartPolicy": "Never",
+            "priorityClassName": run.priority_class,
+            "nodeSelector": {OS_LABEL: "linux"},
+            "tolerations": _tolerations(scan),
+            "initContainers": content.init_containers,
+            "containers": [aggregator | {"resources": _RESOURCES, "volumeMounts": content.mounts}],
+            "volumes": content.volumes,
+        },
+    }
+
+
+def _tolerations(scan: ComplianceScan) -> list[Json]:
+    """Only those that name a taint: tolerating all could put the pod on a node that is down."""
+    given = (*scan.spec.scan_tolerations, *scan.spec.raw_result_storage.tolerations)
+    named = dict.fromkeys(each for each in (*_CONTROL_PLANE, *given) if each.key)
+    return [to_json(toleration) for toleration in named]
