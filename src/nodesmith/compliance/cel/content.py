@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from msgspec import Meta
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from nodesmith.compliance import marks
 from nodesmith.compliance.api.common import CEL, PLATFORM
 from nodesmith.compliance.api.content import RulePayload
+from nodesmith.compliance.cel.definitions import Definition, expand, names_in, needed_by
 from nodesmith.kube.manifests import Document, parse_document
 from nodesmith.kube.meta import Labels, Model
 
@@ -18,6 +19,8 @@ _Name = Annotated[str, Meta(min_length=1)]
 
 class CelRule(RulePayload):
     name: _Name
+    id: str = ""
+    check_type: str = PLATFORM
     # The items of each standard that it answers.
     controls: Mapping[str, tuple[str, ...]] = {}
     # The names of the variables that it reads.
@@ -28,8 +31,6 @@ class CelRule(RulePayload):
     @property
     def payload(self) -> RulePayload:
         fields = asdict(self) | {"scanner_type": CEL}
-        if self.offenders and not self.expression:
-            fields["expression"] = none_of(self.offenders)
         return RulePayload(**{name: fields[name] for name in RulePayload.__struct_fields__})
 
     @property
@@ -46,7 +47,7 @@ class CelProfile(Model):
     version: str = ""
     product_type: str = PLATFORM
     product_name: str = ""
-    # Names of rules and of variables, as the file gives them.
+    # Names of rules and of variables, as the file gives them. No rules stands for all.
     rules: tuple[str, ...] = ()
     values: tuple[str, ...] = ()
 
@@ -69,9 +70,11 @@ class CelContent:
     variables: tuple[CelVariable, ...] = ()
 
 
-def none_of(offenders: str) -> str:
-    """Return the expression that holds when a list of offenders is empty."""
-    return f"size(\n{offenders.strip()}\n) == 0"
+class _File(Model):
+    rules: tuple[CelRule, ...] = ()
+    profiles: tuple[CelProfile, ...] = ()
+    variables: tuple[CelVariable, ...] = ()
+    definitions: tuple[Definition, ...] = ()
 
 
 def read_cel_content(data: bytes, source: str) -> CelContent:
@@ -79,7 +82,13 @@ def read_cel_content(data: bytes, source: str) -> CelContent:
     document = parse_document(data, source)
     if document is None:
         return CelContent()
-    content = document.decode(CelContent)
+    file = document.decode(_File)
+    everything = tuple(rule.name for rule in file.rules)
+    content = CelContent(
+        tuple(_complete(rule, file) for rule in file.rules),
+        tuple(replace(profile, rules=profile.rules or everything) for profile in file.profiles),
+        file.variables,
+    )
     _check_unique(document, "rules", content.rules)
     _check_unique(document, "profiles", content.profiles)
     _check_unique(document, "variables", content.variables)
@@ -90,6 +99,25 @@ def read_cel_content(data: bytes, source: str) -> CelContent:
                 problem = f"this file has no rule named {name!r}"
                 raise document.error(problem, "profiles", index, "rules", position)
     return content
+
+
+def _complete(rule: CelRule, file: _File) -> CelRule:
+    """Fill in what follows from the rest, so that the rule no longer needs its file."""
+    expression = rule.expression
+    if rule.offenders and not expression:
+        expression = f"size({rule.offenders.strip()}\n) == 0"
+    both = f"{expression}\n{rule.offenders}"
+    inherited = [each for needed in needed_by(both, file.definitions) for each in needed.inputs]
+    names = names_in(expand(both, file.definitions))
+    read = [variable.name for variable in file.variables if variable.id in names]
+    return replace(
+        rule,
+        id=rule.id or rule.name.replace("-", "_"),
+        expression=expand(expression, file.definitions),
+        offenders=expand(rule.offenders, file.definitions),
+        inputs=tuple(dict.fromkeys([*rule.inputs, *inherited])),
+        variables=tuple(dict.fromkeys([*rule.variables, *read])),
+    )
 
 
 def _check_unique(
