@@ -48,7 +48,7 @@ def serve_health(
     app.router.add_get("/readyz", _probe(ready))
     if metrics:
         _expose(app, metrics)
-    return _listen("health probes", app, host, port, None)
+    return listen("health probes", app, host, port, None)
 
 
 def serve_metrics(
@@ -61,7 +61,7 @@ def serve_metrics(
     gate = Gate(tls) if tls else None
     app = web.Application(middlewares=[_guard(gate)] if gate else [])
     _expose(app, registry)
-    return _listen("metrics", app, host, port, gate.listening_context() if gate else None)
+    return listen("metrics", app, host, port, gate.listening_context() if gate else None)
 
 
 def _probe(problems: Problems) -> Handler:
@@ -115,7 +115,7 @@ def _guard(gate: Gate) -> Middleware:
 
 
 @asynccontextmanager
-async def _listen(
+async def listen(
     purpose: str, app: web.Application, host: str | None, port: int, tls: ssl.SSLContext | None
 ) -> AsyncIterator[int]:
     if not 0 <= port <= 65535:
