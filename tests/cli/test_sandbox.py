@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from nodesmith.sandbox import EXAMPLES
-from nodesmith.sandbox.binaries import cache_directory
+from nodesmith.sandbox.downloads import cache_directory
 from tests.support.processes import is_alive, working_in
 from tests.support.waiting import until_equal
 

@@ -16,6 +16,8 @@ import msgspec
 from nodesmith.sandbox import audit
 from nodesmith.sandbox.binaries import Binaries
 from nodesmith.sandbox.errors import SandboxError
+from nodesmith.sandbox.network import egress
+from nodesmith.sandbox.network.addresses import reserve_addresses
 from nodesmith.sandbox.pki import LOOPBACK, Pki
 from nodesmith.sandbox.process import Process, write_private
 
@@ -35,6 +37,9 @@ _CONTROLLERS = (
     "garbage-collector-controller",
     "job-controller",
     "namespace-controller",
+    "persistentvolume-binder-controller",
+    "persistentvolume-protection-controller",
+    "persistentvolumeclaim-protection-controller",
     "pod-garbage-collector-controller",
     "replicaset-controller",
     "serviceaccount-controller",
@@ -61,6 +66,8 @@ class ControlPlane:
         self.binaries = binaries
         self.kubeconfig = self.directory / "kubeconfig"
         self.logs = self.directory / "logs"
+        self.images = self.directory / "images"
+        self.volumes = self.directory / "volumes"
         self._controllers = controllers
         self._audit_log = self.directory / "audit.jsonl" if audit else None
         # For each start of the API server: how many refusals there were before it, and once ready.
@@ -84,6 +91,8 @@ class ControlPlane:
         self.port: int = self._held.enter_context(_reserve_port()).getsockname()[1]
         self.url = f"https://{LOOPBACK}:{self.port}"
         try:
+            self.addresses = self._held.enter_context(reserve_addresses())
+            self._held.enter_context(egress.egress_proxy(self.directory, self.addresses))
             self.pki.write_kubeconfig(self.kubeconfig, self.url, {"token": self.pki.admin_token})
             self._start_etcd()
             self.start_api_server()
@@ -210,6 +219,8 @@ class ControlPlane:
         self._wait_until((self.directory / _ETCD_SOCKET).exists, self.binaries.etcd)
 
     def _api_server_flags(self) -> list[str]:
+        egress_file = self.directory / "egress.json"
+        write_private(egress_file, msgspec.json.encode(egress.CONFIGURATION))
         flags = [
             f"--etcd-servers=unix://{_ETCD_SOCKET}",
             f"--bind-address={LOOPBACK}",
@@ -217,7 +228,8 @@ class ControlPlane:
             f"--secure-port={self.port}",
             "--permit-address-sharing",
             "--endpoint-reconciler-type=none",  # Endpoints may not hold a loopback address.
-            "--service-cluster-ip-range=10.96.0.0/16",
+            f"--service-cluster-ip-range={self.addresses.service_range}",
+            f"--egress-selector-config-file={egress_file}",
             f"--tls-cert-file={self.pki.api_server.certificate}",
             f"--tls-private-key-file={self.pki.api_server.key}",
             f"--kubelet-client-certificate={self.pki.api_server.certificate}",

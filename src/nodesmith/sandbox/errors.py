@@ -9,3 +9,7 @@ class SandboxError(NodesmithError):
 
 class ContainerError(SandboxError):
     """A container cannot, or must not, be started on a simulated node."""
+
+
+class ImageError(ContainerError):
+    """A container's image is not in the sandbox."""

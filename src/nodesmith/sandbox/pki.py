@@ -37,9 +37,9 @@ class Pki:
         self.api_server = self.issue("kube-apiserver")
         self.token_signer = self.issue("service-accounts")
 
-    def issue(self, user: str, groups: Sequence[str] = ()) -> KeyFiles:
-        """Write a pair that signs in as `user`, and can also serve on loopback."""
-        pair = self.authority.issue(user, organizations=groups, hosts=[LOOPBACK, "localhost"])
+    def issue(self, user: str, groups: Sequence[str] = (), host: str = LOOPBACK) -> KeyFiles:
+        """Write a pair that signs in as `user`, and can also serve as `host`."""
+        pair = self.authority.issue(user, organizations=groups, hosts=[host, "localhost"])
         stem = secrets.token_hex(8)
         return KeyFiles(
             write_private(self.directory / f"{stem}.crt", pair.certificate_pem),

@@ -17,17 +17,21 @@ from nodesmith.kube.client import Client
 from nodesmith.kube.core import Node, Pod, Secret
 from nodesmith.kube.credentials import load_credentials
 from nodesmith.kube.meta import Json, Key, Labels
+from nodesmith.kube.tasks import background
 from nodesmith.sandbox.binaries import ensure_binaries
 from nodesmith.sandbox.cloud import open_cloud
 from nodesmith.sandbox.control_plane import ControlPlane
 from nodesmith.sandbox.installation import ACCOUNT, install_accounts
+from nodesmith.sandbox.network.services import forward_services
 from nodesmith.sandbox.node.api import EXIT_CODE_ANNOTATION
+from nodesmith.sandbox.node.images import Images
 from nodesmith.sandbox.node.joining import BOOTSTRAP_BINDINGS
 from nodesmith.sandbox.node.kubelet import SimulatedNode
 from nodesmith.sandbox.node.launcher import NODESMITH, confined_environment
 from nodesmith.sandbox.node.lifecycle import set_condition
 from nodesmith.sandbox.node.rack import Rack
 from nodesmith.sandbox.process import Process, write_private
+from nodesmith.sandbox.storage import STORAGE_CLASS, Storage
 
 CLOUD_SECRET = "sandbox-cloud"
 OPERATOR_USER = f"system:serviceaccount:{ACCOUNT.namespace}:{ACCOUNT.name}"
@@ -70,6 +74,9 @@ class Sandbox:
             await self._start_api_server(stack)
             credentials = await load_credentials(self.kubeconfig)
             self.client = await stack.enter_async_context(Client(credentials, user_agent="sandbox"))
+            self.storage = Storage(self.control_plane.volumes, self.client)
+            services = forward_services(self.client, self.control_plane.addresses)
+            await stack.enter_async_context(background(self.storage.run(), services))
             self._rack = Rack(self.control_plane, self.client)
             await stack.enter_async_context(self._rack.powered())
             self.cloud = await stack.enter_async_context(open_cloud(self._rack.boot))
@@ -137,6 +144,14 @@ class Sandbox:
         """Let a pod that only pretends to run end: as Succeeded with 0, otherwise as Failed."""
         patch = {"metadata": {"annotations": {EXIT_CODE_ANNOTATION: str(exit_code)}}}
         await self.client.patch(Pod, Key(name, namespace), patch)
+
+    def add_image(self, reference: str, directory: Path) -> None:
+        """Make an image of files, from which a container can `cp`."""
+        Images(self.control_plane.images).add(reference, directory)
+
+    def volume(self, claim: str, namespace: str) -> Path:
+        """Return the directory behind a bound claim."""
+        return self.storage.volume(claim, namespace)
 
     def write_settings(self, settings: Json) -> None:
         """Replace the operator's settings file. Its roles stay those of the first settings."""
@@ -206,7 +221,7 @@ class Sandbox:
 
     async def _install(self) -> None:
         plane = self.control_plane
-        await apply_all(self.client, BOOTSTRAP_BINDINGS)
+        await apply_all(self.client, [*BOOTSTRAP_BINDINGS, STORAGE_CLASS])
         token = await install_accounts(
             self.client, self._first_settings, self._only, self._with_crds
         )

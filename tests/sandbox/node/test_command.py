@@ -40,7 +40,11 @@ def test_a_variable_sees_fields_and_only_the_variables_before_it():
         {"name": "BOTH", "value": "$(NODE) $(LABEL)"},
         field("LABEL", "metadata.labels['a/b']"),
     ]
-    assert environment(POD, container(env=env)) == {"NODE": "n", "BOTH": "n $(LABEL)", "LABEL": "c"}
+    assert environment(POD, container(env=env), "", "") == {
+        "NODE": "n",
+        "BOTH": "n $(LABEL)",
+        "LABEL": "c",
+    }
 
 
 @pytest.mark.parametrize(
@@ -48,7 +52,7 @@ def test_a_variable_sees_fields_and_only_the_variables_before_it():
 )
 def test_an_unsupported_source_of_variables_is_not_passed_over(fields):
     with pytest.raises(ContainerError, match="simulated nodes"):
-        environment(POD, container(**fields))
+        environment(POD, container(**fields), "", "")
 
 
 @pytest.mark.parametrize(

@@ -189,7 +189,8 @@ async def test_a_token_is_renewed_before_it_expires_and_no_sooner(pod, tmp_path)
     source = {"serviceAccountToken": {"path": "token", "expirationSeconds": 600}}
     volume = {"name": "v", "projected": {"sources": [source]}}
     created = await pod.create(foreign(), serviceAccountName="worker", volumes=[volume])
-    volumes, start, tokens = Volumes(created, pod.client, tmp_path, tmp_path, b""), time.time(), []
+    volumes = Volumes(created, pod.client, tmp_path, tmp_path, tmp_path, b"")
+    start, tokens = time.time(), []
     for age in (0, 400, 500):
         await volumes.refresh(start + age)
         tokens.append((volumes.paths["v"] / "token").read_text())
@@ -259,7 +260,7 @@ async def test_an_agent_without_a_host_root_is_never_started(pod):
 
 
 async def test_a_volume_that_cannot_be_simulated_is_named(pod):
-    await pod.create(ours(), volumes=[{"name": "v", "persistentVolumeClaim": {"claimName": "c"}}])
+    await pod.create(ours(), volumes=[{"name": "v", "nfs": {"server": "s", "path": "/"}}])
     await pod.waits_because("volume v is of a type that simulated nodes lack")
 
 
@@ -272,8 +273,8 @@ async def test_usage_is_served_only_to_holders_of_a_certificate(cluster, pod):
     known.load_cert_chain(*cluster.pki.issue("reader"))
     async with aiohttp.ClientSession() as session:
         with pytest.raises(aiohttp.ClientError):
-            await session.get(url, ssl=anonymous)
-        async with session.get(url, ssl=known) as response:
+            await session.get(url, ssl=anonymous, server_hostname="localhost")
+        async with session.get(url, ssl=known, server_hostname="localhost") as response:
             summary = await response.json()
     [stats] = summary["pods"]
     [container] = stats["containers"]

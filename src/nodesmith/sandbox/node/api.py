@@ -1,9 +1,14 @@
 """Pods and their inputs as a kubelet needs them, which is far more than the operator caches."""
 
+from datetime import datetime
 from typing import ClassVar
 
+import msgspec
+
 from nodesmith.kube import core
-from nodesmith.kube.meta import Json, Labels, Model, Object, Resource
+from nodesmith.kube.meta import Condition, Json, Labels, Model, Object, Resource
+from nodesmith.kube.selectors import Requirement
+from nodesmith.runtime.conditions import find
 
 SIMULATED_LABEL = "sandbox.nodesmith.dev/simulated"
 EXIT_CODE_ANNOTATION = "sandbox.nodesmith.dev/exit-code"
@@ -36,6 +41,11 @@ class Resources(Model):
     requests: Labels = {}
 
 
+class Port(Model):
+    container_port: int
+    name: str = ""
+
+
 class Container(Model):
     name: str
     image: str = ""
@@ -44,13 +54,18 @@ class Container(Model):
     env: tuple[EnvVar, ...] = ()
     env_from: tuple[Json, ...] = ()
     volume_mounts: tuple[VolumeMount, ...] = ()
+    ports: tuple[Port, ...] = ()
     resources: Resources = Resources()
     restart_policy: str = ""
 
     @property
-    def is_ours(self) -> bool:
-        """Whether it really runs. Any other container only pretends to."""
-        return self.command[:1] == ("nodesmith",)
+    def is_copier(self) -> bool:
+        return self.command[:1] == ("cp",)
+
+    @property
+    def really_runs(self) -> bool:
+        """Any other container only pretends to."""
+        return self.is_copier or self.command[:1] == ("nodesmith",)
 
 
 class HostPath(Model):
@@ -88,16 +103,47 @@ class Projected(Model):
     sources: tuple[Projection, ...] | None = None
 
 
+class EmptyDir(Model):
+    size_limit: str = ""
+
+
+class ClaimRef(Model):
+    claim_name: str
+
+
 class Volume(Model):
     name: str
     host_path: HostPath | None = None
-    empty_dir: Json | None = None
+    empty_dir: EmptyDir | None = None
+    persistent_volume_claim: ClaimRef | None = None
     config_map: Files | None = None
     secret: Files | None = None
     projected: Projected | None = None
 
 
+class NodeTerm(Model):
+    match_expressions: tuple[Requirement, ...] = ()
+    match_fields: tuple[Requirement, ...] = ()
+
+
+class _NodeTerms(Model):
+    node_selector_terms: tuple[NodeTerm, ...] = ()
+
+
+class _NodeAffinity(Model):
+    required_during_scheduling_ignored_during_execution: _NodeTerms = _NodeTerms()
+
+
+class _Affinity(Model):
+    node_affinity: _NodeAffinity = _NodeAffinity()
+
+
 class PodSpec(Model):
+    node_selector: Labels = {}
+    affinity: _Affinity = _Affinity()
+    host_network: bool = False
+    termination_grace_period_seconds: int = 30
+    active_deadline_seconds: int | None = None
     node_name: str = ""
     service_account_name: str = ""
     automount_service_account_token: bool = True
@@ -106,11 +152,63 @@ class PodSpec(Model):
     containers: tuple[Container, ...] = ()
     volumes: tuple[Volume, ...] = ()
 
+    @property
+    def required_node_terms(self) -> tuple[NodeTerm, ...]:
+        required = self.affinity.node_affinity.required_during_scheduling_ignored_during_execution
+        return required.node_selector_terms
+
+
+class PodStatus(Model):
+    phase: str = ""
+    pod_ip: str = msgspec.field(default="", name="podIP")
+    start_time: datetime | None = None
+    conditions: tuple[Condition, ...] = ()
+
 
 class Pod(Object):
     resource: ClassVar = core.Pod.resource
     spec: PodSpec
-    status: core.PodStatus = core.PodStatus()
+    status: PodStatus = PodStatus()
+
+    @property
+    def is_serving(self) -> bool:
+        ready = find(self.status.conditions, "Ready")
+        return bool(ready and ready.status == "True") and not self.metadata.deletion_timestamp
+
+    def port_number(self, port: int | str) -> int | None:
+        """Resolve a port that may be given by name."""
+        named = {each.name: each for spec in self.spec.containers for each in spec.ports}
+        if isinstance(port, int):
+            return port
+        return named[port].container_port if port in named else None
+
+
+class _ClaimSpec(Model):
+    access_modes: tuple[str, ...] = ()
+    resources: Resources = Resources()
+    storage_class_name: str = ""
+    volume_name: str = ""
+
+
+class Claim(Object):
+    resource: ClassVar = Resource(
+        "v1", "PersistentVolumeClaim", "persistentvolumeclaims", namespaced=True
+    )
+    spec: _ClaimSpec = _ClaimSpec()
+
+
+class _VolumeSpec(Model):
+    persistent_volume_reclaim_policy: str = ""
+
+
+class _VolumeStatus(Model):
+    phase: str = ""
+
+
+class PersistentVolume(Object):
+    resource: ClassVar = Resource("v1", "PersistentVolume", "persistentvolumes", namespaced=False)
+    spec: _VolumeSpec = _VolumeSpec()
+    status: _VolumeStatus = _VolumeStatus()
 
 
 class ConfigMap(Object):

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from nodesmith.sandbox.errors import ContainerError
 from nodesmith.sandbox.node.api import Container, EnvVar, Pod
-from nodesmith.sandbox.pki import LOOPBACK
 
 _REFERENCE = re.compile(r"\$\$|\$\(([^)]*)\)")
 _PATH_ARGUMENT = re.compile(r"(--[^=]+=)?(/.*)", re.DOTALL)
@@ -22,19 +21,20 @@ def expand(text: str, variables: Mapping[str, str]) -> str:
     )
 
 
-def environment(pod: Pod, container: Container) -> dict[str, str]:
+def environment(pod: Pod, container: Container, pod_ip: str, host_ip: str) -> dict[str, str]:
     """Return the variables that the container's spec sets."""
     if container.env_from:
         raise ContainerError("simulated nodes do not support envFrom")
     variables: dict[str, str] = {}
     for variable in container.env:
-        variables[variable.name] = (
-            _field(pod, variable) if variable.value_from else expand(variable.value, variables)
-        )
+        if variable.value_from:
+            variables[variable.name] = _field(pod, variable, pod_ip, host_ip)
+        else:
+            variables[variable.name] = expand(variable.value, variables)
     return variables
 
 
-def _field(pod: Pod, variable: EnvVar) -> str:
+def _field(pod: Pod, variable: EnvVar, pod_ip: str, host_ip: str) -> str:
     reference = variable.value_from.field_ref if variable.value_from else None
     if reference is None:
         raise ContainerError(f"env {variable.name}: simulated nodes support only fieldRef")
@@ -47,9 +47,11 @@ def _field(pod: Pod, variable: EnvVar) -> str:
         "metadata.uid": pod.metadata.uid,
         "spec.nodeName": pod.spec.node_name,
         "spec.serviceAccountName": pod.spec.service_account_name,
+        "status.hostIP": host_ip,
+        "status.hostIPs": host_ip,
     }
-    # The API server allows nothing else but the pod's and the host's addresses.
-    return fields.get(reference.field_path, LOOPBACK)
+    # The API server allows nothing else but the pod's addresses.
+    return fields.get(reference.field_path, pod_ip)
 
 
 def under(root: Path, path: str) -> Path:
@@ -59,13 +61,25 @@ def under(root: Path, path: str) -> Path:
 
 def arguments(container: Container, variables: Mapping[str, str], root: Path) -> list[str]:
     """Return what follows `nodesmith`, with each absolute path moved under `root`."""
-    words = [expand(word, variables) for word in (*container.command[1:], *container.args)]
     return [
         f"{path[1] or ''}{under(root, path[2])}"
         if (path := _PATH_ARGUMENT.fullmatch(word))
         else word
-        for word in words
+        for word in _words(container, variables)
     ]
+
+
+def copy_arguments(container: Container, variables: Mapping[str, str], root: Path) -> list[str]:
+    """Return what follows `cp`, to be run in the image's directory with its target under `root`."""
+    words = _words(container, variables)
+    if len(words) < 2 or any(word.startswith("-") for word in words):
+        raise ContainerError("simulated nodes support only `cp SOURCE... TARGET`, with no option")
+    *sources, target = words
+    return ["--", *(str(under(Path(), source)) for source in sources), str(under(root, target))]
+
+
+def _words(container: Container, variables: Mapping[str, str]) -> list[str]:
+    return [expand(word, variables) for word in (*container.command[1:], *container.args)]
 
 
 def check_host_root(args: Sequence[str], root: Path, node: Path) -> None:

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import platform
 import re
+import shutil
 import signal
 from collections.abc import AsyncIterator, Sequence
 from datetime import UTC, datetime
@@ -26,13 +27,12 @@ from nodesmith.sandbox.binaries import KUBERNETES_VERSION
 from nodesmith.sandbox.control_plane import ControlPlane
 from nodesmith.sandbox.errors import SandboxError
 from nodesmith.sandbox.node.api import SIMULATED_LABEL, Pod
+from nodesmith.sandbox.node.config import kubelet_config
 from nodesmith.sandbox.node.launcher import NODESMITH, Launcher
 from nodesmith.sandbox.node.pod import PodWorker
 from nodesmith.sandbox.node.retry import persist
 from nodesmith.sandbox.node.server import KubeletServer
 from nodesmith.sandbox.node.usage import Meter
-from nodesmith.sandbox.pki import LOOPBACK
-from nodesmith.sandbox.standins import install_programs, seed_host
 
 CAPACITY = {"cpu": "8", "memory": "32Gi", "ephemeral-storage": "100Gi", "pods": "110"}
 _LEASE_SECONDS = 40
@@ -70,35 +70,38 @@ class SimulatedNode:
             SIMULATED_LABEL: "true",
             **labels,
         }
-        self.directory = plane.directory / "nodes" / name
         self.kubeconfig: Path | None = None
+        # What /configz serves.
+        self.kubelet_config = kubelet_config()
         # Its Node's, once it has registered.
         self.uid = ""
         self._plane = plane
         self._workers: dict[Key, PodWorker] = {}
-        ca = plane.pki.authority.certificate_pem
-        self._launcher = Launcher(self.directory, plane.logs / name, plane.port, ca, program)
+        self._launcher = Launcher(plane, name, program)
+        self.directory = self._launcher.directory
         self.host = self._launcher.host
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Join the cluster. The block's end is a power cut: pods die, and the API is not told."""
-        self._prepare_directories()
-        user = f"system:node:{self.name}"
+        self._launcher.prepare()
+        user, pki = f"system:node:{self.name}", self._plane.pki
         kubeconfig = self.kubeconfig or self._plane.kubeconfig_for(user, "system:nodes")
         credentials = await load_credentials(kubeconfig)
         self._workers.clear()
         meter = Meter(self.name, parse_quantity(CAPACITY["memory"]).value, now())
-        server = KubeletServer(self._workers, self._launcher, meter)
-        async with (
-            Client(credentials, user_agent="simulated-kubelet") as client,
-            server.listening(self._plane.pki.issue(user), self._plane.pki.ca_file) as port,
-        ):
-            self.url = f"https://{LOOPBACK}:{port}"
-            node = await persist(lambda: self._register(client, port))
-            self.uid = node.metadata.uid
-            async with background(self._keep_lease(client, node), self._run_pods(client)):
-                yield
+        server = KubeletServer(self._workers, self._launcher, meter, lambda: self.kubelet_config)
+        with self._plane.addresses.lease() as self.address:
+            pair = pki.issue(user, host=self.address.reported)
+            async with (
+                Client(credentials, user_agent="simulated-kubelet") as client,
+                server.listening(self.address.local, pair, pki.ca_file) as port,
+            ):
+                self.url = f"https://{self.address.local}:{port}"
+                node = await persist(lambda: self._register(client, port))
+                self.uid = node.metadata.uid
+                async with background(self._keep_lease(client, node), self._run_pods(client)):
+                    yield
 
     def pids(self, pod: Key) -> dict[str, int]:
         """Return the pid of each of a pod's containers that is really running."""
@@ -111,12 +114,6 @@ class SimulatedNode:
             raise SandboxError(f"pod {pod} has no process on node {self.name}")
         for process in self._workers[pod].processes.values():
             process.send_signal(number)
-
-    def _prepare_directories(self) -> None:
-        for directory in (self.host, self._launcher.programs, self._launcher.logs):
-            directory.mkdir(parents=True, exist_ok=True)
-        seed_host(self.host)
-        install_programs(self._launcher.programs)
 
     async def _register(self, client: Client, port: int) -> Node:
         """Create the Node, or report to the one that is there unless it is another machine's."""
@@ -146,7 +143,7 @@ class SimulatedNode:
             "capacity": CAPACITY,
             "allocatable": CAPACITY,
             "conditions": [ready],
-            "addresses": [{"type": "InternalIP", "address": LOOPBACK}],
+            "addresses": [{"type": "InternalIP", "address": self.address.reported}],
             "daemonEndpoints": {"kubeletEndpoint": {"Port": port}},
             "nodeInfo": {
                 "architecture": _ARCHITECTURE,
@@ -177,9 +174,11 @@ class SimulatedNode:
         bound_here = Scope(field_selector=field_equals("spec.nodeName", self.name))
         async with (
             open_cache(client) as cache,
-            cache.watch(Pod, bound_here, changes.put_nowait),
+            cache.watch(Pod, bound_here, changes.put_nowait) as pods,
             task_group() as tasks,
         ):
+            await pods.synced()
+            self._remove_orphans({pod.metadata.uid for pod in pods.mirror.store.list()})
             while True:
                 change = await changes.get()
                 key, pod = change.latest.key, change.new
@@ -192,4 +191,10 @@ class SimulatedNode:
                     worker.update(pod)
                 elif pod:
                     self._workers[key] = PodWorker(pod, client, self._launcher)
-                    tasks.create_task(self._workers[key].run())
+                    tasks.create_task(self._workers[key].run(self.address))
+
+    def _remove_orphans(self, uids: set[str]) -> None:
+        """Remove the files of pods that were deleted while the node was off."""
+        for directory in self._launcher.pods.iterdir():
+            if directory.name not in uids:
+                shutil.rmtree(directory, ignore_errors=True)

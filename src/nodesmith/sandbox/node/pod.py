@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import itertools
+import math
 import re
 import shutil
 import signal
@@ -11,16 +12,18 @@ from collections.abc import Callable
 
 from nodesmith.kube.backoff import Backoff
 from nodesmith.kube.client import Client
+from nodesmith.kube.core import Node
 from nodesmith.kube.errors import KubeError, NotFoundError
 from nodesmith.kube.meta import now
 from nodesmith.kube.patch import PatchType
 from nodesmith.kube.tasks import background, forever, race
-from nodesmith.sandbox.errors import ContainerError
+from nodesmith.sandbox.errors import ContainerError, ImageError
+from nodesmith.sandbox.network.addresses import Address, Place
+from nodesmith.sandbox.node import admission
 from nodesmith.sandbox.node.api import EXIT_CODE_ANNOTATION, Pod
 from nodesmith.sandbox.node.launcher import Launcher
 from nodesmith.sandbox.node.retry import RETRY, persist
 from nodesmith.sandbox.node.status import ContainerState, StatusReport, phase, should_restart
-from nodesmith.sandbox.node.volumes import Volumes
 from nodesmith.sandbox.process import Process, tail
 
 # Far shorter than a real kubelet's, because a person or a test is waiting.
@@ -34,7 +37,7 @@ _CANNOT_START = (ContainerError, KubeError, OSError, ValueError)
 class PodWorker:
     def __init__(self, pod: Pod, client: Client, launcher: Launcher) -> None:
         self.pod = pod
-        self.started = now()
+        self.started = pod.status.start_time or now()
         self.processes: dict[str, Process] = {}
         self.containers = [
             *(ContainerState(spec, is_init=True) for spec in pod.spec.init_containers),
@@ -42,8 +45,8 @@ class PodWorker:
         ]
         self._client = client
         self._launcher = launcher
-        self._directory = launcher.pod_directory(pod)
-        self._volumes = Volumes(pod, client, self._directory, launcher.host, launcher.ca)
+        self._volumes = launcher.volumes(pod, client)
+        self._failure: admission.Failure | None = None
         self._report = StatusReport(self.started)
         self._is_gone = False
         self._changed = asyncio.Event()
@@ -55,36 +58,69 @@ class PodWorker:
         self._is_gone = pod is None
         self._wake()
 
-    async def run(self) -> None:
+    async def run(self, host: Address) -> None:
         """Return once the pod is gone. Cancelling kills its processes and reports nothing."""
-        try:
+        with self._launcher.plane.addresses.lease() as own:
+            self._place = Place(host if self.pod.spec.host_network else own, host)
             await race(self._serve(), self._until(lambda: self._is_gone))
-        finally:
-            shutil.rmtree(self._directory, ignore_errors=True)
+        shutil.rmtree(self._launcher.pod_directory(self.pod), ignore_errors=True)
 
     @property
-    def _is_deleted(self) -> bool:
-        return self.pod.metadata.deletion_timestamp is not None
+    def _must_stop(self) -> bool:
+        return self.pod.metadata.deletion_timestamp is not None or self._failure is not None
 
     async def _serve(self) -> None:
         if self.pod.status.phase not in ("Succeeded", "Failed"):
-            async with background(self._keep_reporting()):
-                await race(self._run_containers(), self._terminate_when_deleted())
-            if phase(self.containers) not in ("Succeeded", "Failed"):
-                for container in self.containers:
-                    if container.exit_code is None:
-                        container.end(_KILLED, now(), "the pod was deleted")
-            await persist(self._write_status)
-        await self._until(lambda: self._is_deleted)
+            await self._live()
+            await persist(lambda: self._write_status(self._failure))
+        await self._until(lambda: self.pod.metadata.deletion_timestamp is not None)
         await persist(self._confirm_deletion)
         await forever()
 
+    async def _live(self) -> None:
+        """Return once the pod has its last phase."""
+        if admission.was_cut_off(self.pod):
+            for container in self.containers:
+                if container.is_prerequisite:
+                    container.end(0, now())
+            self._end_containers("the node lost power")
+        elif not await persist(self._is_admitted):
+            self._failure = admission.WRONG_NODE
+        else:
+            async with background(self._keep_reporting(), self._enforce_deadline()):
+                await race(self._run_containers(), self._terminate_when_asked())
+            if not self._failure and phase(self.containers) not in ("Succeeded", "Failed"):
+                self._end_containers("the pod was deleted")
+
+    def _end_containers(self, why: str) -> None:
+        for container in self.containers:
+            if container.exit_code is None:
+                container.end(_KILLED, now(), why)
+
+    async def _is_admitted(self) -> bool:
+        spec = self.pod.spec
+        if self.pod.status.start_time or not (spec.node_selector or spec.required_node_terms):
+            return True
+        return admission.belongs_on(spec, await self._client.get(Node, spec.node_name))
+
+    async def _enforce_deadline(self) -> None:
+        # A running pod can be given a deadline, or an earlier one.
+        while True:
+            limit = self.pod.spec.active_deadline_seconds or math.inf
+            if not await self._changes_before(self.started.timestamp() + limit):
+                self._fail(admission.DEADLINE_EXCEEDED)
+                return
+
+    def _fail(self, failure: admission.Failure) -> None:
+        self._failure = self._failure or failure
+        self._wake()
+
     async def _run_containers(self) -> None:
-        runs_ours = any(container.spec.is_ours for container in self.containers)
-        if runs_ours:
+        needs_volumes = any(container.spec.really_runs for container in self.containers)
+        if needs_volumes:
             await self._mount_volumes()
         async with contextlib.AsyncExitStack() as helpers:
-            if runs_ours:
+            if needs_volumes:
                 await helpers.enter_async_context(background(self._keep_volumes_fresh()))
             for container in self.containers:
                 if container.is_sidecar:
@@ -115,24 +151,28 @@ class PodWorker:
             await asyncio.sleep(_REFRESH_SECONDS)
             # As on a real node, a running pod keeps the files that it has.
             with contextlib.suppress(*_CANNOT_START):
+                if failure := self._volumes.overfull():
+                    self._fail(failure)
                 await self._volumes.refresh()
 
     async def _run(self, container: ContainerState) -> None:
-        if not container.spec.is_ours:
+        if not container.spec.really_runs:
             await self._pretend(container)
             return
         policy = container.spec.restart_policy or self.pod.spec.restart_policy
         if container.is_prerequisite and policy == "Always":
             policy = "OnFailure"
         failures = 0
-        while not self._is_deleted:
+        while not self._must_stop:
             began = time.monotonic()
             try:
                 code = await self._run_process(container)
+            except ImageError as error:
+                container.wait("ImagePullBackOff" if failures else "ErrImagePull", str(error))
             except _CANNOT_START as error:
                 container.wait("CreateContainerConfigError", str(error))
             else:
-                if self._is_deleted or not should_restart(policy, code):
+                if self._must_stop or not should_restart(policy, code):
                     return
                 container.wait("CrashLoopBackOff", f"it exited with code {code}")
             self._progressed()
@@ -140,7 +180,7 @@ class PodWorker:
             await asyncio.sleep(_RESTART.delay(failures))
 
     async def _run_process(self, container: ContainerState) -> int:
-        process = self._launcher.launch(self.pod, container.spec, self._volumes)
+        process = self._launcher.launch(self.pod, container.spec, self._volumes, self._place)
         self.processes[container.spec.name] = process
         container.start(now())
         self._progressed()
@@ -166,18 +206,17 @@ class PodWorker:
         asked = self.pod.metadata.annotations.get(EXIT_CODE_ANNOTATION, "")
         return int(asked) if re.fullmatch("[0-9]{1,3}", asked) else None
 
-    async def _terminate_when_deleted(self) -> None:
-        await self._until(lambda: self._is_deleted)
+    async def _terminate_when_asked(self) -> None:
+        await self._until(lambda: self._must_stop)
         for process in self.processes.values():
             process.send_signal(signal.SIGTERM)
-        # The timestamp is the end of the grace period, rounded down. A second deletion can move it.
-        while self.processes and (deadline := self.pod.metadata.deletion_timestamp):
-            remaining = deadline.timestamp() + 1 - time.time()
-            if remaining <= 0:
+        deadline = time.time() + self.pod.spec.termination_grace_period_seconds
+        while self.processes:
+            # The timestamp is the end of the grace period, rounded down. A deletion can move it.
+            if deleted := self.pod.metadata.deletion_timestamp:
+                deadline = deleted.timestamp() + 1
+            if not await self._changes_before(deadline):
                 return
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(remaining):
-                    await self._changed.wait()
 
     async def _keep_reporting(self) -> None:
         while True:
@@ -185,10 +224,10 @@ class PodWorker:
             self._unreported.clear()
             await persist(self._write_status)
 
-    async def _write_status(self) -> None:
+    async def _write_status(self, failure: admission.Failure | None = None) -> None:
         patch = {
             "metadata": {"uid": self.pod.metadata.uid},
-            "status": self._report.of(self.containers, now()),
+            "status": self._report.of(self.containers, self._place, now(), failure),
         }
         await self._client.patch(
             Pod, self.pod.key, patch, subresource="status", patch_type=PatchType.STRATEGIC
@@ -201,6 +240,14 @@ class PodWorker:
     async def _until(self, holds: Callable[[], bool]) -> None:
         while not holds():
             await self._changed.wait()
+
+    async def _changes_before(self, deadline: float) -> bool:
+        remaining = deadline - time.time()
+        try:
+            async with asyncio.timeout(remaining if math.isfinite(remaining) else None):
+                return await self._changed.wait()
+        except TimeoutError:
+            return False
 
     def _progressed(self) -> None:
         self._unreported.set()

@@ -36,15 +36,15 @@ def host_path(host: Path, volume: HostPath) -> Path:
 
 
 def mount_table(
-    container: Container, variables: Mapping[str, str], volumes: Mapping[str, Path], node: Path
+    container: Container, variables: Mapping[str, str], volumes: Mapping[str, Path], *bounds: Path
 ) -> dict[str, Path]:
-    """Return what each of a container's mount paths leads to."""
+    """Return what each of a container's mount paths leads to, inside one of `bounds`."""
     table = {}
     for mount in container.volume_mounts:
         source = under(
             volumes[mount.name], mount.sub_path or expand(mount.sub_path_expr, variables)
         )
-        if not is_inside(source, node):
+        if not any(is_inside(source, bound) for bound in bounds):
             raise ContainerError(f"the subPath of {mount.name} leaves the simulated node")
         if not source.exists():
             source.mkdir(parents=True)
@@ -65,6 +65,14 @@ def build_root(root: Path, mounts: Mapping[str, Path]) -> None:
     seed_image(root)
     for link, source in links.items():
         _remove(link)
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(source)
+
+
+def link_in_image(root: Path, path: str, source: Path) -> None:
+    """Make `source` a part of the image at `path`, unless a mount is in its way."""
+    link = under(root, path)
+    if is_inside(link, root) and not link.exists():
         link.parent.mkdir(parents=True, exist_ok=True)
         link.symlink_to(source)
 

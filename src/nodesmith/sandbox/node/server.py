@@ -1,36 +1,44 @@
-"""The kubelet's HTTPS endpoint: usage and container logs, for holders of a sandbox certificate."""
+"""The kubelet's HTTPS endpoint: usage, configuration and logs, for holders of a certificate."""
 
 import asyncio
 import contextlib
 import ssl
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from pathlib import Path
 
 import msgspec
 from aiohttp import web
 
-from nodesmith.kube.meta import Key, now
+from nodesmith.kube.meta import Json, Key, now
 from nodesmith.sandbox.node.launcher import Launcher
 from nodesmith.sandbox.node.pod import PodWorker
 from nodesmith.sandbox.node.usage import Meter
-from nodesmith.sandbox.pki import LOOPBACK, KeyFiles
+from nodesmith.sandbox.pki import KeyFiles
 
 _FOLLOW_SECONDS = 0.2
 
 
 class KubeletServer:
-    def __init__(self, workers: Mapping[Key, PodWorker], launcher: Launcher, meter: Meter) -> None:
+    def __init__(
+        self,
+        workers: Mapping[Key, PodWorker],
+        launcher: Launcher,
+        meter: Meter,
+        config: Callable[[], Json],
+    ) -> None:
+        self._config = config
         self._workers = workers
         self._launcher = launcher
         self._meter = meter
 
     @contextlib.asynccontextmanager
-    async def listening(self, pair: KeyFiles, ca_file: Path) -> AsyncIterator[int]:
-        """Serve on a free loopback port during the block, and give that port."""
+    async def listening(self, host: str, pair: KeyFiles, ca_file: Path) -> AsyncIterator[int]:
+        """Serve on a free port during the block, and give that port."""
         tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=ca_file)
         tls.verify_mode = ssl.CERT_REQUIRED
         tls.load_cert_chain(*pair)
         app = web.Application()
+        app.router.add_get("/configz", self._configz)
         app.router.add_get("/stats/summary", self._summary)
         app.router.add_get("/containerLogs/{namespace}/{pod}/{container}", self._logs)
         runner = web.AppRunner(
@@ -38,10 +46,13 @@ class KubeletServer:
         )
         await runner.setup()
         try:
-            await web.TCPSite(runner, LOOPBACK, 0, ssl_context=tls).start()
+            await web.TCPSite(runner, host, 0, ssl_context=tls).start()
             yield runner.addresses[0][1]
         finally:
             await runner.cleanup()
+
+    async def _configz(self, request: web.Request) -> web.Response:
+        return web.json_response({"kubeletconfig": self._config()})
 
     async def _summary(self, request: web.Request) -> web.Response:
         summary = self._meter.summary(self._workers.values(), now())
@@ -53,7 +64,7 @@ class KubeletServer:
         named = {each.spec.name: each for each in worker.containers} if worker else {}
         if worker is None or (container := named.get(asked["container"])) is None:
             raise web.HTTPNotFound(text="this node has no such container")
-        if not container.spec.is_ours:
+        if not container.spec.really_runs:
             return web.Response(text="This container is simulated: nothing really runs.\n")
         path = self._launcher.log(worker.pod, container.spec)
         if not path.exists():

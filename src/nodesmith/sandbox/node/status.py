@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from nodesmith.kube.meta import Json
+from nodesmith.sandbox.network.addresses import Place
+from nodesmith.sandbox.node.admission import Failure
 from nodesmith.sandbox.node.api import Container
-from nodesmith.sandbox.pki import LOOPBACK
 
 
 @dataclass
@@ -88,17 +89,24 @@ class StatusReport:
         self._started = started
         self._conditions: dict[str, Json] = {}
 
-    def of(self, containers: Sequence[ContainerState], now: datetime) -> Json:
+    def of(
+        self,
+        containers: Sequence[ContainerState],
+        place: Place,
+        now: datetime,
+        failure: Failure | None,
+    ) -> Json:
         for name, holds in conditions(containers).items():
             if self._conditions.get(name, {}).get("status") != str(holds):
                 condition = {"type": name, "status": str(holds), "lastTransitionTime": now}
                 self._conditions[name] = condition
         return {
             "phase": phase(containers),
+            **({"phase": "Failed", **failure._asdict()} if failure else {}),
             "conditions": list(self._conditions.values()),
             "startTime": self._started,
-            "hostIP": LOOPBACK,
-            "podIP": LOOPBACK,
+            "hostIP": place.host.reported,
+            "podIP": place.pod.reported,
             "initContainerStatuses": [_status(each) for each in containers if each.is_init],
             "containerStatuses": [_status(each) for each in containers if not each.is_init],
         }

@@ -8,9 +8,20 @@ import msgspec
 from nodesmith.kube.client import Client
 from nodesmith.kube.errors import NotFoundError
 from nodesmith.kube.meta import Key, Resource
+from nodesmith.kube.quantity import parse_quantity
 from nodesmith.kube.scope import object_path
 from nodesmith.sandbox.errors import ContainerError
-from nodesmith.sandbox.node.api import ConfigMap, Files, Pod, Projection, Secret, Token, Volume
+from nodesmith.sandbox.node.admission import Failure, evicted
+from nodesmith.sandbox.node.api import (
+    Claim,
+    ConfigMap,
+    Files,
+    Pod,
+    Projection,
+    Secret,
+    Token,
+    Volume,
+)
 from nodesmith.sandbox.node.command import under
 from nodesmith.sandbox.node.root import host_path
 from nodesmith.sandbox.process import write_private
@@ -22,13 +33,16 @@ _RENEW_AT = 0.8
 class Volumes:
     """Reads with the node's own identity, so a pod gets only what a real kubelet could give it."""
 
-    def __init__(self, pod: Pod, client: Client, directory: Path, host: Path, ca: bytes) -> None:
+    def __init__(
+        self, pod: Pod, client: Client, directory: Path, host: Path, claims: Path, ca: bytes
+    ) -> None:
         self.paths: dict[str, Path] = {}
         self.account = directory / "account"
         self._pod = pod
         self._client = client
         self._directory = directory
         self._host = host
+        self._claims = claims
         self._ca = ca
         self._tokens: dict[Token, tuple[bytes, float]] = {}
 
@@ -44,9 +58,23 @@ class Volumes:
             files["token"] = await self._token(Token(path="token"), now)
         _fill(self.account, files)
 
+    @property
+    def claimed(self) -> list[Path]:
+        return [path for path in self.paths.values() if path.parent == self._claims]
+
+    def overfull(self) -> Failure | None:
+        """Say why the pod must be evicted, if an emptyDir holds more than its limit."""
+        for volume in self._pod.spec.volumes:
+            limit = volume.empty_dir.size_limit if volume.empty_dir else ""
+            if limit and 0 < parse_quantity(limit).value < _size(self.paths[volume.name]):
+                return evicted(volume.name, limit)
+        return None
+
     async def _provide(self, volume: Volume, now: float) -> Path:
         if volume.host_path:
             return self.paths.get(volume.name) or host_path(self._host, volume.host_path)
+        if claim := volume.persistent_volume_claim:
+            return self.paths.get(volume.name) or await self._attach(claim.claim_name)
         path = self._directory / "volumes" / volume.name
         path.mkdir(parents=True, exist_ok=True)
         if volume.empty_dir is None:
@@ -55,6 +83,14 @@ class Volumes:
             for source in (volume.projected.sources or ()) if volume.projected else own:
                 files |= await self._project(volume, source, now)
             _fill(path, files)
+        return path
+
+    async def _attach(self, name: str) -> Path:
+        claim = await self._client.get(Claim, name, self._pod.metadata.namespace)
+        if not claim.spec.volume_name:
+            raise ContainerError(f"claim {name} is not bound")
+        if not (path := self._claims / claim.spec.volume_name).is_dir():
+            raise ContainerError(f"the volume of claim {name} was not made by the sandbox")
         return path
 
     async def _project(self, volume: Volume, source: Projection, now: float) -> dict[str, bytes]:
@@ -101,6 +137,10 @@ class Volumes:
         issued: bytes = msgspec.json.decode(answer)["status"]["token"].encode()
         self._tokens[wanted] = (issued, now + wanted.expiration_seconds * _RENEW_AT)
         return issued
+
+
+def _size(directory: Path) -> int:
+    return sum(path.lstat().st_size for path in directory.rglob("*"))
 
 
 def _fill(directory: Path, files: dict[str, bytes]) -> None:

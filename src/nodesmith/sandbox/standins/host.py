@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from nodesmith.sandbox.standins.debian import seed_debian
 from nodesmith.sandbox.standins.root import MARKER, seed
 
 KERNEL_RELEASE = "6.12.0-simulated"
@@ -64,11 +65,12 @@ _FILES = {
 }
 
 
-def seed_host(host: Path) -> None:
+def seed_host(host: Path, name: str = "simulated") -> None:
     """Make a directory a simulated host. Files that it already has are kept."""
     for directory in _DIRECTORIES:
         (host / directory).mkdir(parents=True, exist_ok=True)
-    seed(host, {name: f"{text}\n" for name, text in (_FILES | _sysctl_files()).items()})
+    seed(host, {path: f"{text}\n" for path, text in (_FILES | _sysctl_files()).items()})
+    seed_debian(host, name)
 
 
 def _sysctl_files() -> dict[str, str]:

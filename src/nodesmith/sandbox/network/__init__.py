@@ -1,0 +1,1 @@
+"""The cluster's network, all of it on loopback."""
