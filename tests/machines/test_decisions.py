@@ -12,15 +12,17 @@ from nodesmith.kube.core import Node
 from nodesmith.kube.meta import to_json
 from nodesmith.kube.snapshot import Snapshot
 from nodesmith.machines import bootstrap, deletion, names
-from nodesmith.machines.api import MachineSet
+from nodesmith.machines.api import MachineDeployment, MachineSet
 from nodesmith.machines.driver import Instance, ListedInstance
 from nodesmith.machines.in_place import update_turn
 from nodesmith.machines.lifecycle import Clock, Move
 from nodesmith.machines.limits import limits_of
 from nodesmith.machines.meltdown import replacement_obstacle
-from nodesmith.machines.node_template import capacity_patch, node_patch
+from nodesmith.machines.node_template import capacity_patch, node_patch, template_problem
 from nodesmith.machines.nodes import is_leftover, own_node
 from nodesmith.machines.orphans import find_strays
+from nodesmith.machines.pools.node_marks import nodes_of
+from nodesmith.machines.pools.pool import Pool
 from nodesmith.machines.preservation import marks_patch, wish_patch
 from nodesmith.machines.settings import MachinesSettings
 from tests.support.builders import build
@@ -143,7 +145,8 @@ def test_when_a_drain_may_use_force(label, conditions, minutes):
 
 def test_a_step_that_came_with_a_copied_manifest_skips_no_drain():
     annotations = {names.DELETION_STEP: "DeleteVM", names.DELETION_REASON: "Unhealthy"}
-    copy = machine(phase="Running", metadata={"deletionTimestamp": NOW, "annotations": annotations})
+    metadata = {"deletionTimestamp": NOW, "annotations": annotations}
+    copy = machine(phase="Running", providerID="vm", metadata=metadata)
     assert deletion.step_of(copy) is None
     assert set(deletion.start_patch(copy)["metadata"]["annotations"].values()) == {
         "Drain",
@@ -261,3 +264,44 @@ def test_a_turn_of_an_in_place_update(phase, labels, minutes, stage, next_phase)
     turn = update_turn(subject, node_with(metadata={"labels": labels}), limits, clock)
     moved_to = turn.verdict.phase if isinstance(turn.verdict, Move) else None
     assert (turn.stage, moved_to) == (stage, next_phase)
+
+
+def test_a_node_template_gives_way_while_the_autoscaler_is_held():
+    template = {"metadata": {"annotations": {names.SCALE_DOWN_DISABLED: "false"}}}
+    subject = machine(nodeTemplate=template)
+
+    def change(annotations):
+        patch = node_patch(subject, node_with(metadata={"annotations": annotations}))
+        return patch["metadata"]["annotations"].get(names.SCALE_DOWN_DISABLED, "none")
+
+    held = dict.fromkeys((names.SCALE_DOWN_DISABLED, names.SCALE_DOWN_DISABLED_BY_US), "true")
+    assert (change(held), change({})) == ("none", "false")
+
+
+def test_a_node_template_cannot_set_the_marks_that_come_and_go():
+    template = {
+        "metadata": {
+            "labels": {names.SELECTED_FOR_UPDATE: "true"},
+            "annotations": {names.TRIGGER_DELETION: "true"},
+        },
+        "spec": {"taints": [{"key": names.ROLLOUT_TAINT, "effect": "PreferNoSchedule"}]},
+    }
+    subject = machine(nodeTemplate=template)
+    patch = node_patch(subject, node_with())
+    assert "spec" not in patch
+    assert list(patch["metadata"]["labels"]) == [names.MACHINE_NAME_LABEL]
+    assert list(patch["metadata"]["annotations"]) == [names.LAST_APPLIED_TEMPLATE]
+    problem = template_problem(subject.spec.node_template)
+    for key in (names.SELECTED_FOR_UPDATE, names.TRIGGER_DELETION, names.ROLLOUT_TAINT):
+        assert key in problem
+
+
+def test_a_rollout_marks_no_node_of_another_vm():
+    members = [machine(name, providerID=f"aws:///{name}") for name in ("a", "b")]
+    nodes = [
+        node_with("a", spec={"providerID": "aws:///a"}),
+        node_with("b", spec={"providerID": "aws:///z"}),
+    ]
+    its_set = build(MachineSet, {"metadata": {"name": "set"}})
+    pool = Pool(build(MachineDeployment, {"metadata": {"name": "d"}}), [its_set], {"set": members})
+    assert list(nodes_of(Snapshot(nodes), pool)) == ["a"]

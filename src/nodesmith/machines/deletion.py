@@ -54,7 +54,7 @@ def reason_of(machine: Machine) -> Reason:
 
 def start_patch(machine: Machine) -> Json:
     # Without a node name, a create may have gone through whose answer we never got.
-    first = Step.DRAIN if machine.node_name else Step.FIND_NODE
+    first = Step.DRAIN if machine.is_identified else Step.FIND_NODE
     wanted = {names.DELETION_REASON: reason_of(machine), names.DELETION_STEP: first}
     is_recorded = wanted.items() <= machine.metadata.annotations.items()
     return {} if is_recorded else {"metadata": {"annotations": wanted}}
@@ -68,15 +68,26 @@ def progress(description: str) -> Move:
     return Move(Phase.TERMINATING, OperationType.DELETE, OperationState.PROCESSING, description)
 
 
+def is_still_drained(node: Node) -> bool:
+    """An uninstall or a person may have opened the node to pods since its drain."""
+    return node.spec.unschedulable and bool(conditions.find(node.status.conditions, CONDITION))
+
+
 def force_of(machine: Machine, node: Node, deadline: datetime) -> Force:
     """Return when patience with the node's pods ends, as things stand, and why."""
     asked = machine.metadata.deletion_timestamp
     if asked and machine.metadata.labels.get(names.FORCE_DELETION_LABEL, "").lower() == "true":
         return Force(asked, f"it has the label {names.FORCE_DELETION_LABEL}")
-    options = [Force(deadline, "its drainTimeout is over")]
+    options = [Force(deadline, "its drainTimeout is over"), *filter(None, [hopeless(node)])]
+    return min(options, key=lambda option: option.at)
+
+
+def hopeless(node: Node) -> Force | None:
+    """Return from when the node cannot be expected to end its pods, if it stays as it is."""
+    options = []
     for aspect, working in _WORKING.items():
         found = conditions.find(node.status.conditions, aspect)
         if found and found.status != working and found.last_transition_time:
             reason = f"{aspect} has been {found.status} for five minutes"
             options.append(Force(found.last_transition_time + _HOPELESS_AFTER, reason))
-    return min(options, key=lambda option: option.at)
+    return min(options, key=lambda option: option.at, default=None)

@@ -49,7 +49,8 @@ def update_turn(machine: Machine, node: Node | None, limits: Limits, clock: Cloc
     labels = node.metadata.labels if node else {}
     if node is None or names.SELECTED_FOR_UPDATE not in labels:
         stage = Stage.CANDIDATE if names.CANDIDATE_FOR_UPDATE in labels else None
-        if machine.phase not in PHASES:
+        was_draining = machine.status.last_operation.type == OperationType.DRAIN
+        if machine.phase not in PHASES and not (machine.phase == Phase.RUNNING and was_draining):
             return Turn(stage)
         # The health check takes it from here, if the node is not well.
         return Turn(stage, moved(Phase.RUNNING, "The in-place update is over."))

@@ -12,6 +12,7 @@ def controller_uid(subject: Object) -> str:
 
 MACHINES_BY_OWNER = Index(Machine, lambda machine: (controller_uid(machine),))
 MACHINES_BY_NODE = Index(Machine, lambda machine: (machine.node_name,))
+MACHINES_BY_VM = Index(Machine, lambda machine: filter(None, (machine.spec.provider_id,)))
 MACHINES_BY_CLASS = Index(Machine, lambda machine: (machine.spec.machine_class.name,))
 SETS_BY_OWNER = Index(MachineSet, lambda machine_set: (controller_uid(machine_set),))
 CLASSES_BY_SECRET = Index(MachineClass, lambda found: map(str, found.secret_keys))

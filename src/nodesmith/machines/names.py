@@ -51,3 +51,4 @@ CANDIDATE_FOR_UPDATE = _NODE + "candidate-for-update"
 SELECTED_FOR_UPDATE = _NODE + "selected-for-update"
 UPDATE_RESULT = _NODE + "update-result"
 UPDATE_FAILED_REASON = _NODE + "update-failed-reason"
+UPDATE_LABELS = (CANDIDATE_FOR_UPDATE, SELECTED_FOR_UPDATE, UPDATE_RESULT)

@@ -7,6 +7,8 @@ from typing import TypeVar
 import msgspec
 from msgspec.structs import replace
 
+from nodesmith.disruption.cordon import CORDONED_BY
+from nodesmith.disruption.state import DRAIN_STATE
 from nodesmith.errors import InputError
 from nodesmith.kube.core import Node, Taint
 from nodesmith.kube.meta import Json, Labels, to_json
@@ -21,6 +23,27 @@ from nodesmith.runtime.ownership import finalizer_patch
 T = TypeVar("T")
 
 _MAX_LABEL = 63
+# These come and go as the operator works. A template that held one would undo that without end.
+_RESERVED = {
+    *names.UPDATE_LABELS,
+    names.UPDATE_FAILED_REASON,
+    names.ROLLOUT_TAINT,
+    names.PRESERVED_TAINT,
+    names.SCALE_DOWN_DISABLED_BY_US,
+    names.TRIGGER_DELETION,
+    names.LAST_APPLIED_TEMPLATE,
+    names.LAST_APPLIED_CAPACITY,
+    CORDONED_BY,
+    DRAIN_STATE,
+}
+
+
+def template_problem(template: NodeTemplate) -> str:
+    metadata, taints = template.metadata, template.spec.taints
+    keys = _RESERVED & {*metadata.labels, *metadata.annotations, *(taint.key for taint in taints)}
+    if not keys:
+        return ""
+    return f"spec.nodeTemplate: remove {', '.join(sorted(keys))}, which a template cannot set"
 
 
 def node_patch(machine: Machine, node: Node, *, with_template: bool = True) -> Json:
@@ -30,8 +53,10 @@ def node_patch(machine: Machine, node: Node, *, with_template: bool = True) -> J
     if with_template:
         wanted = machine.spec.node_template
         last = _recall(node, names.LAST_APPLIED_TEMPLATE, NodeTemplate, NodeTemplate())
-        labels = _overlay(labels, last.metadata.labels, wanted.metadata.labels)
-        annotations = _overlay(annotations, last.metadata.annotations, wanted.metadata.annotations)
+        before, after = last.metadata, wanted.metadata
+        labels = _overlay(labels, before.labels, after.labels, _RESERVED)
+        spared = _spared_annotations(annotations, before.annotations, after.annotations)
+        annotations = _overlay(annotations, before.annotations, after.annotations, spared)
         taints = _overlay_taints(taints, last.spec.taints, wanted.spec.taints)
         if last != wanted:
             annotations[names.LAST_APPLIED_TEMPLATE] = msgspec.json.encode(wanted).decode()
@@ -84,16 +109,28 @@ def _recall(node: Node, annotation: str, kind: type[T], nothing: T) -> T:
     return nothing
 
 
-def _overlay(has: Labels, last: Labels, wanted: Labels) -> dict[str, str]:
-    return {key: value for key, value in has.items() if key not in last} | dict(wanted)
+def _spared_annotations(has: Labels, last: Labels, wanted: Labels) -> set[str]:
+    spared = set(_RESERVED)
+    if names.SCALE_DOWN_DISABLED_BY_US in has:
+        spared.add(names.SCALE_DOWN_DISABLED)
+    # A wish is made once. Put back after it has expired, it would keep the machine for ever.
+    if last.get(names.PRESERVE) == wanted.get(names.PRESERVE):
+        spared.add(names.PRESERVE)
+    return spared
+
+
+def _overlay(has: Labels, last: Labels, wanted: Labels, spared: set[str]) -> dict[str, str]:
+    kept = {key: value for key, value in has.items() if key in spared or key not in last}
+    return kept | {key: value for key, value in wanted.items() if key not in spared}
 
 
 def _overlay_taints(
     has: tuple[Taint, ...], last: tuple[Taint, ...], wanted: tuple[Taint, ...]
 ) -> tuple[Taint, ...]:
     merged = {(taint.key, taint.effect): taint for taint in has}
-    fresh = {(taint.key, taint.effect): taint for taint in wanted}
-    for identity in {(taint.key, taint.effect) for taint in last} - fresh.keys():
+    fresh = {(taint.key, taint.effect): taint for taint in wanted if taint.key not in _RESERVED}
+    stale = {(taint.key, taint.effect) for taint in last if taint.key not in _RESERVED}
+    for identity in stale - fresh.keys():
         merged.pop(identity, None)
     for identity, taint in fresh.items():
         merged[identity] = replace(merged.get(identity, taint), value=taint.value)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from nodesmith.disruption.cordon import CORDONED_BY
 from nodesmith.kube.core import Node
 from nodesmith.machines.api import Machine
 from nodesmith.machines.driver import Instance
@@ -17,8 +18,20 @@ def own_node(machine: Machine, node: Node | None) -> Node | None:
         return None
     same = _same_vm(node, machine.spec.provider_id)
     if same is None:
-        same = node.metadata.labels.get(MACHINE_NAME_LABEL, machine.name) == machine.name
+        # Anybody can write the label `node`. It counts only beside the VM that it was stored with.
+        claimant = node.metadata.labels.get(MACHINE_NAME_LABEL)
+        same = claimant == machine.name if claimant else machine.is_identified
     return node if same else None
+
+
+def is_claimed_elsewhere(node: Node) -> bool:
+    """Where we have no machine and no class: whether the Node looks like another controller's.
+
+    A machine-controller-manager that runs in another cluster uses the same finalizer and taints.
+    """
+    return (
+        MACHINE_NAME_LABEL in node.metadata.labels and CORDONED_BY not in node.metadata.annotations
+    )
 
 
 def is_leftover(node: Node, machine: Machine, vm: Instance, *, just_made: bool) -> bool:

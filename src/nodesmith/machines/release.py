@@ -4,6 +4,7 @@ Machine objects keep their finalizers: without them, deleting one would leak its
 """
 
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from functools import partial
 
 from nodesmith.disruption.api import LEDGER_NAME, DisruptionLedger
@@ -14,15 +15,20 @@ from nodesmith.kube.core import Node, Secret
 from nodesmith.kube.discovery import Discovery
 from nodesmith.kube.errors import ConflictError, NotFoundError
 from nodesmith.kube.meta import Json, ObjectT, to_json
+from nodesmith.kube.patch import PatchType
 from nodesmith.kube.scope import Scope
-from nodesmith.machines import names
-from nodesmith.machines.api import Machine
+from nodesmith.machines import deletion, in_place, names, preservation
+from nodesmith.machines.api import Machine, MachineClass
+from nodesmith.machines.api.machine import Phase
+from nodesmith.machines.nodes import is_claimed_elsewhere, own_node
 from nodesmith.machines.settings import NO_TARGET, MachinesSettings
 from nodesmith.runtime.footprint import Departure
 from nodesmith.runtime.ownership import finalizer_patch
 from nodesmith.runtime.polling import listing
 
 _TAINTS = (names.ROLLOUT_TAINT, names.PRESERVED_TAINT)
+_CONDITIONS = (deletion.CONDITION, in_place.CONDITION, preservation.CONDITION)
+_MID_UPDATE = (Phase.UPDATING, Phase.UPDATE_FAILED)
 
 
 async def release(settings: MachinesSettings, departure: Departure) -> None:
@@ -30,12 +36,13 @@ async def release(settings: MachinesSettings, departure: Departure) -> None:
     has_api = await Discovery(control).serves(Machine.resource)
     machines = await control.list(Machine) if has_api else []
     ours = [each for each in machines if each.metadata.namespace == settings.namespace]
+    in_use = has_api and bool(ours or await control.list(MachineClass, Scope(settings.namespace)))
     if not settings.target_kubeconfig:
         # Another namespace's operator marks its nodes just as we do.
         spared = {each.node_name for each in machines} - {each.node_name for each in ours}
-        await _release_nodes(control, spared)
+        await _release_nodes(control, ours, spared, in_use=in_use)
     elif settings.target_kubeconfig != NO_TARGET and departure.target:
-        await _release_nodes(departure.target, spared=())
+        await _release_nodes(departure.target, ours, spared=(), in_use=in_use)
     for namespace in {settings.namespace, *settings.secret_namespaces}:
         for secret in await control.list(Secret, Scope(namespace)):
             patch_for = partial(finalizer_patch, finalizer=names.SECRET_FINALIZER, present=False)
@@ -44,6 +51,16 @@ async def release(settings: MachinesSettings, departure: Departure) -> None:
         departure.warn(
             f"Machines remain in {settings.namespace}, and their VMs keep running: "
             f"{listing([each.name for each in ours])}. Deleting them takes an operator"
+        )
+    if leaving := [each.name for each in ours if each.is_terminating]:
+        departure.warn(
+            f"the deletion of {listing(leaving)} is unfinished. The next operator drains again, "
+            "by force if drainTimeout has passed by then"
+        )
+    if updating := [each.node_name for each in ours if each.phase in _MID_UPDATE]:
+        departure.warn(
+            f"the in-place update of {listing(updating)} is unfinished, and pods may return: "
+            "cordon what is not fit for them"
         )
 
 
@@ -64,9 +81,16 @@ def node_release_patch(node: Node) -> Json:
     return {name: part for name, part in (("metadata", metadata), ("spec", spec)) if part}
 
 
-async def _release_nodes(client: Client, spared: Collection[str]) -> None:
-    for node in await client.list(Node):
-        if node.name not in spared:
+async def _release_nodes(
+    client: Client, ours: Collection[Machine], spared: Collection[str], *, in_use: bool
+) -> None:
+    nodes = {node.name: node for node in await client.list(Node)}
+    for machine in ours:
+        if node := own_node(machine, nodes.get(machine.node_name)):
+            with suppress(NotFoundError):
+                nodes[node.name] = await _withdraw(client, node)
+    for node in nodes.values():
+        if node.name not in spared and (in_use or not is_claimed_elsewhere(node)):
             await _change(client, node, node_release_patch)
 
     def end_permits(ledger: DisruptionLedger) -> Json:
@@ -75,6 +99,21 @@ async def _release_nodes(client: Client, spared: Collection[str]) -> None:
 
     if ledger := await client.find(DisruptionLedger, LEDGER_NAME):
         await _change(client, ledger, end_permits)
+
+
+async def _withdraw(client: Client, node: Node) -> Node:
+    """Take back all that calls the node drained, before it is uncordoned: an updater reads that."""
+    said = [found.type for found in node.status.conditions if found.type in _CONDITIONS]
+    if said:
+        patch = {"status": {"conditions": [{"type": each, "$patch": "delete"} for each in said]}}
+        node = await client.patch(
+            Node, node.key, patch, subresource="status", patch_type=PatchType.STRATEGIC
+        )
+    if node.metadata.labels.keys() & names.UPDATE_LABELS:
+        labels, annotations = dict.fromkeys(names.UPDATE_LABELS), {names.UPDATE_FAILED_REASON: None}
+        metadata = {"labels": labels, "annotations": annotations}
+        node = await client.patch(Node, node.key, {"metadata": metadata})
+    return node
 
 
 async def _change(client: Client, first: ObjectT, patch_for: Callable[[ObjectT], Json]) -> None:

@@ -1,9 +1,11 @@
 import asyncio
 from collections import Counter
+from datetime import timedelta
 
 from prometheus_client import REGISTRY
 
 from nodesmith.kube.core import Node, Pod
+from nodesmith.kube.meta import now
 from nodesmith.machines import names
 from nodesmith.machines.api import Machine
 from nodesmith.runtime.conditions import find
@@ -192,3 +194,29 @@ async def test_a_pool_is_updated_in_place(fleet):
         node = await fleet.get(Node, name)
     assert updated.metadata.owner_references[0].name != first_set
     assert (node.spec.unschedulable, len(fleet.cloud.history)) == (False, 1)
+
+
+async def test_a_wish_from_the_node_template_expires_like_any_other(fleet):
+    template = {
+        "healthTimeout": "0s",
+        "machinePreserveTimeout": "2s",
+        "nodeTemplate": {"metadata": {"annotations": {names.PRESERVE: "when-failed"}}},
+    }
+    async with fleet.operator():
+        await fleet.apply_pool(1, template=template)
+        await until_tally(fleet, Running=1)
+        [name] = await fleet.phases()
+        await fleet.set_condition(name, "Ready", "False")
+        await fleet.until(Machine, name, lambda m: m.status.current_status.preserve_expiry_time)
+        await fleet.until_gone(Machine, name)
+
+
+async def test_the_pods_of_a_preserved_machine_do_not_wait_for_a_dead_kubelet(fleet):
+    async with fleet.operator():
+        wish = {"annotations": {names.PRESERVE: "when-failed"}}
+        await fleet.running("m", healthTimeout="0s", metadata=wish)
+        await fleet.add_pod("db-0", "m")
+        await fleet.set_condition("m", "Ready", "Unknown", now() - timedelta(seconds=298))
+        await fleet.until_gone(Pod, "db-0")
+        await fleet.until(Node, "m", lambda n: stage(n, "Preserved") == "Drained")
+    assert len(fleet.cloud.vms) == 1

@@ -142,7 +142,10 @@ class Rig:
     async def join(self, machine):
         """Give the machine a Node, and make it Running."""
         name = self.node_name(machine)
-        metadata = {"name": name, "labels": {"rig": self.namespace}}
+        metadata = {
+            "name": name,
+            "labels": {"rig": self.namespace, names.MACHINE_NAME_LABEL: machine.name},
+        }
         await self.client.create(Node, {"metadata": metadata})
         await self.edit(Machine, machine.name, {"labels": {names.NODE_LABEL: name}})
         await self.set_phase(machine, "Running")

@@ -156,6 +156,11 @@ class Machine(Object):
         return self.metadata.labels.get(NODE_LABEL, "")
 
     @property
+    def is_identified(self) -> bool:
+        """Whether its VM and the name of its Node are known."""
+        return bool(self.spec.provider_id and self.node_name)
+
+    @property
     def phase(self) -> str:
         return self.status.current_status.phase
 

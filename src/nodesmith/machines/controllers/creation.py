@@ -99,7 +99,7 @@ class Creation:
 
     async def _clashes(self, machine: Machine, vm: Instance, *, just_made: bool) -> bool:
         target = self._workshop.target
-        if target is None or machine.node_name or not vm.node_name:
+        if target is None or machine.is_identified or not vm.node_name:
             return False
         node = target.cache.get(Node, vm.node_name)
         if not (node and is_leftover(node, machine, vm, just_made=just_made)):

@@ -5,7 +5,7 @@ from datetime import timedelta
 from nodesmith.kube.core import Node
 from nodesmith.kube.meta import now
 from nodesmith.machines.api import Machine
-from nodesmith.machines.api.machine import Phase
+from nodesmith.machines.api.machine import OperationState, OperationType, Phase
 from nodesmith.machines.controllers.drains import Drains
 from nodesmith.machines.controllers.workshop import (
     Workshop,
@@ -50,8 +50,8 @@ class InPlaceUpdates:
     async def _drain(
         self, machine: Machine, node: Node, limits: Limits
     ) -> tuple[Machine, timedelta | None]:
-        if await self._drains.permit(machine, node, "an in-place update"):
-            return machine, None
+        if obstacle := await self._drains.permit(machine, node, "an in-place update"):
+            return await self._tell(machine, f"Waiting for a permit: {obstacle}"), None
         mark = conditions.find(node.status.conditions, CONDITION)
         selected = mark.last_transition_time if mark else None
         progress = await self._drains.step(machine, node, (selected or now()) + limits.drain)
@@ -62,5 +62,13 @@ class InPlaceUpdates:
             self._drains.drainer.forget(node.name)
             move = moved(Phase.UPDATING, MESSAGES[Stage.READY])
         else:
-            return machine, progress.again_in
+            text = f"Draining Node {node.name}: {progress.message}"
+            return await self._tell(machine, text), progress.again_in
         return await self._workshop.move(machine, move), None
+
+    async def _tell(self, machine: Machine, text: str) -> Machine:
+        """The last operation of a machine that is unhealthy is the health check's to describe."""
+        if machine.phase != Phase.RUNNING:
+            return machine
+        move = Move(Phase.RUNNING, OperationType.DRAIN, OperationState.PROCESSING, text)
+        return await self._workshop.move(machine, move)

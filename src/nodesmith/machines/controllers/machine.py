@@ -23,10 +23,17 @@ from nodesmith.machines.controllers.in_place import InPlaceUpdates
 from nodesmith.machines.controllers.preservation import Preservation
 from nodesmith.machines.controllers.termination import Termination
 from nodesmith.machines.controllers.workshop import Workshop, delay_until
+from nodesmith.machines.copies import original_of
 from nodesmith.machines.lifecycle import Move, Stay, judge
 from nodesmith.machines.limits import Limits, limits_of
 from nodesmith.machines.meltdown import replacement_obstacle
-from nodesmith.machines.node_template import capacity_patch, capacity_record_patch, node_patch
+from nodesmith.machines.node_template import (
+    capacity_patch,
+    capacity_record_patch,
+    node_patch,
+    template_problem,
+)
+from nodesmith.machines.pools.node_marks import leftovers_patch
 from nodesmith.machines.preservation import wish_problem
 from nodesmith.machines.recipes import class_of
 from nodesmith.runtime import conditions
@@ -56,6 +63,9 @@ class MachineReconciler:
         machine = workshop.control.cache.get(Machine, *key)
         if machine is None:
             return None
+        if original := original_of(workshop.control.cache, machine):
+            await self._set_aside(machine, original)
+            return None
         if machine.is_terminating:
             return await self._termination(machine)
         if not workshop.outage.may_act.value:
@@ -68,22 +78,42 @@ class MachineReconciler:
             machine = await writer.set_finalizer(machine, names.FINALIZER, present=True)
         return await self._tend(machine, node)
 
+    async def _set_aside(self, copy: Machine, original: Machine) -> None:
+        """The VM and the Node are the original's, so a copy neither changes nor deletes them."""
+        writer = self._workshop.control.writer
+        copy = await writer.set_finalizer(copy, names.FINALIZER, present=False)
+        if not copy.is_terminating:
+            problem = f"spec.providerID: remove it, since Machine {original.name} has that VM"
+            status = _observed(copy.status, None, problem)
+            await self._workshop.set_status(copy, status)
+            self._warn_if_invalid(copy, status)
+
     async def _tend(self, machine: Machine, node: Node | None) -> timedelta | None:
         limits = limits_of(machine, self._workshop.settings)
-        problems = [*limits.problems, wish_problem(machine)]
+        problems = [
+            *limits.problems,
+            wish_problem(machine),
+            template_problem(machine.spec.node_template),
+        ]
         if node:
             node, refusal = await self._dress(machine, node)
             problems.append(refusal)
         machine, node, preserving = await self._preservation(machine, node, limits)
+        if node and (target := self._workshop.target):
+            leftovers = leftovers_patch(self._workshop.control.cache, machine, node)
+            node = await target.writer.patch(node, leftovers, if_unchanged=True)
         updating = None
         if self._updates:
             machine, node, updating = await self._updates(machine, node, limits)
         status = _observed(machine.status, node, "; ".join(filter(None, problems)))
         checking = await self._check_health(machine, node, limits, status)
+        self._warn_if_invalid(machine, status)
+        return min(filter(None, (preserving, updating, checking)), default=None)
+
+    def _warn_if_invalid(self, machine: Machine, status: MachineStatus) -> None:
         invalid = conditions.find(status.conditions, VALID)
         if invalid and invalid not in machine.status.conditions:
             self._workshop.control.events.warning(machine, invalid.reason, invalid.message)
-        return min(filter(None, (preserving, updating, checking)), default=None)
 
     async def _follow_node(self, machine: Machine) -> timedelta | None:
         node = await self._workshop.read_node(machine)

@@ -3,13 +3,13 @@
 The Node's condition is True before anything else is done to the Node, and until all is undone.
 """
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
 from nodesmith.kube.core import Node
 from nodesmith.kube.meta import now
-from nodesmith.machines import names, preservation
+from nodesmith.machines import deletion, names, preservation
 from nodesmith.machines.api import Machine
 from nodesmith.machines.api.machine import Phase
 from nodesmith.machines.controllers.drains import Drains
@@ -79,15 +79,27 @@ async def _drain(
     """No permit is taken: the node is out of service already, and may stay so for days."""
     mark = conditions.find(node.status.conditions, CONDITION)
     started = mark.last_transition_time if mark else None
-    progress = await drains.step(machine, node, (started or now()) + limits.drain)
+    force_at = _hopeless_from(node)
+    if force_at and force_at <= now():
+        # The cache may be old, and force cannot be taken back.
+        force_at = _hopeless_from(await drains.workshop.read_node(machine))
+    is_forced = force_at is not None and force_at <= now()
+    progress = await drains.step(machine, node, (started or now()) + limits.drain, force=is_forced)
     node = drains.latest(node)
     if not (progress.done or progress.failed):
-        return node, progress.again_in
+        waits = (progress.again_in, None if is_forced else delay_until(force_at))
+        return node, min(filter(None, waits), default=None)
     drains.drainer.forget(node.name)
     if progress.failed:
         return await _set_stage(drains, node, Stage.DRAIN_FAILED, progress.message), None
     text = "The machine failed, and is kept without its pods."
     return await _set_stage(drains, node, Stage.DRAINED, text), None
+
+
+def _hopeless_from(node: Node | None) -> datetime | None:
+    """Pods that a dead kubelet never ends would hold their names and volumes for days."""
+    force = deletion.hopeless(node) if node else None
+    return force.at if force else None
 
 
 async def _set_stage(drains: Drains, node: Node, stage: Stage, message: str) -> Node:

@@ -11,7 +11,7 @@ from nodesmith.machines import names
 from nodesmith.machines.api import Machine, MachineClass
 from nodesmith.machines.controllers.workshop import Workshop, delay_until
 from nodesmith.machines.indexes import MACHINES_BY_NODE
-from nodesmith.machines.nodes import own_node
+from nodesmith.machines.nodes import is_claimed_elsewhere, own_node
 from nodesmith.runtime.context import Context
 from nodesmith.runtime.ownership import finalizer_patch
 
@@ -33,12 +33,18 @@ class StrayNodeReconciler:
         if any(own_node(machine, node) for machine in claimants):
             return None
         patch = finalizer_patch(node, names.NODE_FINALIZER, present=False)
-        if node.metadata.deletion_timestamp is None:
+        in_use = any(cache.list(kind, settings.namespace) for kind in (MachineClass, Machine))
+        deleted = node.metadata.deletion_timestamp
+        if not in_use and is_claimed_elsewhere(node):
+            # Its own controller has as long as a drain takes. After that, there is none.
+            due = deleted + settings.drain_timeout if deleted else None
+            if due is None or now() < due:
+                return delay_until(due)
+        if deleted is None:
             due = (node.metadata.creation_timestamp or now()) + settings.creation_timeout
             if now() < due:
                 return delay_until(due)
             # Until somebody asks for machines, merely being installed changes no node.
-            in_use = any(cache.list(kind, settings.namespace) for kind in (MachineClass, Machine))
             if in_use and names.NOT_MANAGED not in node.metadata.annotations:
                 patch.setdefault("metadata", {})["annotations"] = {names.NOT_MANAGED: "1"}
         with suppress(NotFoundError):

@@ -18,7 +18,8 @@ from nodesmith.machines.api.machine import OperationState, OperationType, Phase
 from nodesmith.machines.cloud import Cloud, reference
 from nodesmith.machines.controllers.creation import Creation, identity_patch
 from nodesmith.machines.controllers.workshop import Workshop, delay_until
-from nodesmith.machines.deletion import Step, step_of, step_patch
+from nodesmith.machines.copies import original_of
+from nodesmith.machines.deletion import Step, is_still_drained, step_of, step_patch
 from nodesmith.machines.driver import Code, DriverError
 from nodesmith.machines.lifecycle import UNBORN, Move, retry_delay
 from nodesmith.machines.nodes import is_leftover
@@ -64,6 +65,8 @@ class VmReconciler:
             return None
         if not (machine.is_terminating or workshop.outage.may_act.value):
             return None
+        if original_of(workshop.control.cache, machine):
+            return None
         recipe = None
         try:
             recipe = recipe_for(workshop.control.cache, machine, workshop.settings)
@@ -77,9 +80,12 @@ class VmReconciler:
 
     async def _work(self, machine: Machine, recipe: Recipe, cloud: Cloud) -> None:
         writer = self._workshop.control.writer
+        node = self._workshop.node_of(machine)
         match step_of(machine):
             case Step.FIND_NODE:
                 machine = await self._find_node(machine, cloud)
+                await writer.patch(machine, step_patch(Step.DRAIN))
+            case Step.DELETE_VM if node and not is_still_drained(node):
                 await writer.patch(machine, step_patch(Step.DRAIN))
             case Step.DELETE_VM:
                 await cloud.delete(reference(machine))
@@ -90,7 +96,7 @@ class VmReconciler:
 
     async def _find_node(self, machine: Machine, cloud: Cloud) -> Machine:
         target = self._workshop.target
-        if machine.node_name or target is None:
+        if machine.is_identified or target is None:
             return machine
         try:
             vm = await cloud.find(reference(machine))

@@ -22,7 +22,14 @@ from nodesmith.machines.controllers.stray_nodes import StrayNodeReconciler
 from nodesmith.machines.controllers.vm import VmReconciler, needs_cloud
 from nodesmith.machines.controllers.workshop import Workshop
 from nodesmith.machines.deletion import step_of
-from nodesmith.machines.indexes import CLASSES_BY_SECRET, MACHINES_BY_CLASS, MACHINES_BY_NODE
+from nodesmith.machines.indexes import (
+    CLASSES_BY_SECRET,
+    MACHINES_BY_CLASS,
+    MACHINES_BY_NODE,
+    MACHINES_BY_OWNER,
+    MACHINES_BY_VM,
+    controller_uid,
+)
 from nodesmith.runtime.controller import Controller, priority_of
 from nodesmith.runtime.queue import Priority
 
@@ -113,6 +120,8 @@ class _Wiring:
         self._machines.on_change(change)
         if change.alters(lambda m: (needs_cloud(m), step_of(m), m.spec.machine_class)):
             self._vms.on_change(change)
+        if change.old and change.alters(lambda machine: machine.spec.provider_id):
+            self._wake_copies(change.old)
         if change.alters(lambda machine: machine.spec.machine_class.name):
             for name in filter(None, {m.spec.machine_class.name for m in change.versions}):
                 self._classes.enqueue(Key(name, self._namespace))
@@ -127,6 +136,17 @@ class _Wiring:
     def _on_set(self, change: Change[MachineSet]) -> None:
         if change.alters(lambda machine_set: machine_set.spec.replicas):
             self._wake_reprieved()
+        if change.old and change.alters(controller_uid):
+            uid = change.latest.metadata.uid
+            for machine in self._cache.lookup(MACHINES_BY_OWNER, uid, self._namespace):
+                self._machines.enqueue(machine.key, Priority.BULK)
+
+    def _wake_copies(self, former: Machine) -> None:
+        """It has given up its VM: either it was a copy, or one of its copies now stands alone."""
+        if vm := former.spec.provider_id:
+            for machine in (former, *self._cache.lookup(MACHINES_BY_VM, vm, self._namespace)):
+                self._machines.enqueue(machine.key)
+                self._vms.enqueue(machine.key)
 
     def _wake_reprieved(self) -> None:
         for key in self._reprieved:

@@ -7,6 +7,9 @@ from nodesmith.kube.meta import Json, to_json
 from nodesmith.kube.view import View
 from nodesmith.machines import names
 from nodesmith.machines.api.machine import Machine, Phase
+from nodesmith.machines.api.sets import MachineSet
+from nodesmith.machines.indexes import controller_uid
+from nodesmith.machines.nodes import own_node
 from nodesmith.machines.pools.in_place import Nodes
 from nodesmith.machines.pools.limits import Method
 from nodesmith.machines.pools.members import is_protected
@@ -16,14 +19,13 @@ from nodesmith.machines.preservation import Wish
 
 _TAINT = Taint(key=names.ROLLOUT_TAINT, value="True", effect="PreferNoSchedule")
 _HOLD = (names.SCALE_DOWN_DISABLED, names.SCALE_DOWN_DISABLED_BY_US)
-_UPDATE_LABELS = (names.CANDIDATE_FOR_UPDATE, names.SELECTED_FOR_UPDATE, names.UPDATE_RESULT)
 
 
 def nodes_of(target: View, pool: Pool) -> Nodes:
     return {
         machine.name: node
         for machine in pool.all_machines
-        if machine.node_name and (node := target.get(Node, machine.node_name))
+        if machine.node_name and (node := own_node(machine, target.get(Node, machine.node_name)))
     }
 
 
@@ -45,13 +47,34 @@ def node_patches(
             else:
                 labels = _no_candidate(node, machine)
             annotations = _hold(node) if holds else _release(node, machine)
-            if names.UPDATE_RESULT in labels:
-                annotations[names.UPDATE_FAILED_REASON] = None
-            if patch := pruned(
-                metadata=pruned(labels=labels, annotations=annotations),
-                spec=_taints(node, is_old and method is not Method.RECREATE),
-            ):
+            taints = _taints(node, is_old and method is not Method.RECREATE)
+            if patch := _patch(labels, annotations, taints):
                 yield node, patch
+
+
+def leftovers_patch(control: View, machine: Machine, node: Node) -> Json:
+    """Return the patch that ends a rollout for a machine that has left its deployment."""
+    # A node that its updater has not finished with stays closed.
+    if machine.phase in (Phase.UPDATING, Phase.UPDATE_FAILED) or _has_deployment(control, machine):
+        return {}
+    taints = _taints(node, False)
+    # Without the taint, the labels are from a person who is updating a lone machine.
+    return _patch(_no_candidate(node, machine) if taints else {}, _release(node, machine), taints)
+
+
+def _has_deployment(control: View, machine: Machine) -> bool:
+    for owner in machine.metadata.owner_references:
+        if owner.controller and owner.kind == MachineSet.resource.kind:
+            its_set = control.get(MachineSet, owner.name, machine.metadata.namespace)
+            # The cache may have yet to hear of the set.
+            return its_set is None or bool(controller_uid(its_set))
+    return False
+
+
+def _patch(labels: Json, annotations: Json, spec: Json) -> Json:
+    if names.UPDATE_RESULT in labels:
+        annotations = annotations | {names.UPDATE_FAILED_REASON: None}
+    return pruned(metadata=pruned(labels=labels, annotations=annotations), spec=spec)
 
 
 def _candidate(node: Node, is_next: bool) -> Json:
@@ -65,7 +88,7 @@ def _no_candidate(node: Node, machine: Machine) -> Json:
     # Without its labels the node would get pods again, while the updater is still at work on it.
     if machine.phase == Phase.UPDATING:
         return {}
-    return differences(node.metadata.labels, dict.fromkeys(_UPDATE_LABELS))
+    return differences(node.metadata.labels, dict.fromkeys(names.UPDATE_LABELS))
 
 
 def _hold(node: Node) -> Json:
