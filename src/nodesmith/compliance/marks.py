@@ -16,6 +16,8 @@ PROFILE_GUID = f"{PREFIX}profile-guid"
 RESCAN = f"{PREFIX}rescan"
 TIMEOUT = f"{PREFIX}timeout"
 CHECK_COUNT = f"{PREFIX}check-count"
+# When its suite's schedule last asked for a run.
+SCHEDULED = "nodesmith.dev/scheduled-at"
 
 # Annotations of a suite, each of which acts once.
 APPLY_REMEDIATIONS = f"{PREFIX}apply-remediations"
@@ -75,5 +77,11 @@ VALUES_USED = f"{PREFIX}xccdf-value-used"
 UNSET_VALUE = f"{PREFIX}unset-value"
 K8S_VERSION = f"{PREFIX}k8s-version"
 OCP_VERSION = f"{PREFIX}ocp-version"
+# The object that its fix has gone to.
+IN_FORCE = "nodesmith.dev/in-force"
+# Present once `apply: true` has been passed on to its siblings.
+APPLY_SEEN = "nodesmith.dev/apply-seen"
+# On a MachineConfigPool that we paused and must resume: the namespace of the remediations.
+PAUSED_FOR = "nodesmith.dev/paused-for-remediation"
 # On an object that a remediation created, and may therefore delete.
 CREATED_BY_REMEDIATION = f"{PREFIX}remediation"

@@ -6,8 +6,8 @@ last one ends.
 
 import asyncio
 import contextvars
-from collections.abc import AsyncIterator, Collection, Iterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Collection, Iterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
 from nodesmith.kube.client import Client
@@ -57,6 +57,20 @@ class Cache:
             if not informer.handlers:
                 del self._informers[kind][scope]
                 self._running.pop(informer).cancel()
+
+    @asynccontextmanager
+    async def watch_all(
+        self, scope: Scope, handlers: Mapping[type[Object], Handler[Any]]
+    ) -> AsyncIterator[None]:
+        """`watch` several kinds, and start the block only when all of them have synced."""
+        async with AsyncExitStack() as stack:
+            informers = [
+                await stack.enter_async_context(self.watch(kind, scope, handler))
+                for kind, handler in handlers.items()
+            ]
+            for informer in informers:
+                await informer.synced()
+            yield
 
     def assume(self, written: Object) -> None:
         """Show the server's answer to a write without waiting for the watch to repeat it."""

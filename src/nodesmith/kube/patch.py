@@ -25,6 +25,15 @@ def merge_patch(old: Json, new: Json) -> Json:
     return patch
 
 
+def without_nulls(patch: Json) -> Json:
+    """Return the object that a merge patch makes of nothing."""
+    return {
+        name: without_nulls(value) if isinstance(value, dict) else value
+        for name, value in patch.items()
+        if value is not None
+    }
+
+
 def contains(live: object, wanted: object) -> bool:
     """Whether `live` has all that `wanted` has, as an object has after the server's defaulting.
 
