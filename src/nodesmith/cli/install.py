@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from nodesmith.cli.options import Kubeconfig, KubeContext, Only, areas_named, connect
+from nodesmith.cli.options import (
+    Kubeconfig,
+    KubeContext,
+    Only,
+    areas_named,
+    connect,
+    timeout_seconds,
+)
 from nodesmith.errors import InputError
 
 if TYPE_CHECKING:
@@ -102,7 +109,7 @@ def install(
         vpa=vpa,
         target_secret=target_secret,
     )
-    seconds, progress = _seconds(timeout), _progress()
+    seconds, progress = timeout_seconds(timeout), _progress()
     access = _target(target_kubeconfig, target_context)
 
     async def run() -> None:
@@ -151,7 +158,7 @@ def uninstall(
         raise typer.BadParameter("--config needs --assume-installed")
     areas, settings = areas_named(assume_installed), _read_settings(config)
     options = _options(name=name, namespace=namespace, replicas=0, areas=areas, settings=settings)
-    seconds, access = _seconds(timeout), _target(target_kubeconfig, target_context)
+    seconds, access = timeout_seconds(timeout), _target(target_kubeconfig, target_context)
 
     async def run() -> None:
         async with connect(kubeconfig, context) as client, access as target:
@@ -205,18 +212,6 @@ def _read_settings(file: Path | None) -> "Json":
         return read_settings(file.read_bytes(), str(file))[1] if file else {}
     except OSError as error:
         raise InputError(f"{file}: cannot read the settings: {error.strerror}") from error
-
-
-def _seconds(timeout: str) -> float:
-    from nodesmith.kube.duration import parse_duration
-
-    try:
-        seconds = parse_duration(timeout).total_seconds()
-    except InputError as error:
-        raise typer.BadParameter(str(error), param_hint="--timeout") from error
-    if seconds <= 0:
-        raise typer.BadParameter("it must be longer than 0s", param_hint="--timeout")
-    return seconds
 
 
 def _target(

@@ -51,3 +51,16 @@ def areas_named(only: list[str] | None) -> list["AreaEntry"]:
         return select_areas(only or ())
     except InputError as error:
         raise typer.BadParameter(str(error), param_hint="--only") from error
+
+
+def timeout_seconds(timeout: str) -> float:
+    """Read `--timeout`."""
+    from nodesmith.kube.duration import parse_duration
+
+    try:
+        seconds = parse_duration(timeout).total_seconds()
+    except InputError as error:
+        raise typer.BadParameter(str(error), param_hint="--timeout") from error
+    if seconds <= 0:
+        raise typer.BadParameter("it must be longer than 0s", param_hint="--timeout")
+    return seconds

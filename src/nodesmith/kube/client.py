@@ -80,6 +80,11 @@ class Client:
         async with self._slots:
             return await self._transport.send(request, self._timeout, guard)
 
+    def download(self, path: str, headers: Mapping[str, str]) -> AsyncGenerator[bytes, None]:
+        """Yield the answer to a GET as it arrives. Only a silence times out, not the whole."""
+        request = Request("GET", path, accept="*/*", headers=headers)
+        return self._transport.chunks(request, self._timeout)
+
     async def get(self, kind: type[ObjectT], name: str, namespace: str = "") -> ObjectT:
         path = object_path(kind.resource, Key(name, namespace))
         return await self._call(kind, "GET", path)

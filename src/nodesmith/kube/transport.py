@@ -8,7 +8,7 @@ may have happened can be sent again.
 import asyncio
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, field
 from http import HTTPStatus
 from urllib.parse import urlencode
@@ -37,6 +37,7 @@ class Request:
     resource: str = "other"
     patient: bool = True
     accept: str = "application/json"
+    headers: Mapping[str, str] = field(default_factory=dict)
 
 
 class Transport:
@@ -61,12 +62,18 @@ class Transport:
         async with self._exchange(request, limits, guard) as response:
             return await response.read()
 
-    async def lines(self, request: Request, silence: float) -> AsyncGenerator[bytes, None]:
-        """Yield the lines of a streamed answer, giving up after `silence` seconds without data."""
+    async def chunks(self, request: Request, silence: float) -> AsyncGenerator[bytes, None]:
+        """Yield an answer as it arrives, giving up after `silence` seconds without data."""
         limits = aiohttp.ClientTimeout(connect=CONNECT_TIMEOUT, sock_read=silence)
         async with self._exchange(request, limits, lambda: None) as response:
-            partial: list[bytes] = []
             async for chunk in response.content.iter_any():
+                yield chunk
+
+    async def lines(self, request: Request, silence: float) -> AsyncGenerator[bytes, None]:
+        """Like `chunks`, a line at a time."""
+        async with aclosing(self.chunks(request, silence)) as chunks:
+            partial: list[bytes] = []
+            async for chunk in chunks:
                 *ended, rest = chunk.split(b"\n")
                 for piece in ended:
                     if line := b"".join([*partial, piece]):
@@ -103,7 +110,7 @@ class Transport:
     ) -> aiohttp.ClientResponse:
         query = f"?{urlencode(request.params)}" if request.params else ""
         url = URL(access.server + request.path + query, encoded=True)
-        headers = {**access.headers, "Accept": request.accept}
+        headers = {**request.headers, **access.headers, "Accept": request.accept}
         if request.body is not None:
             headers["Content-Type"] = request.content_type
         if self._credentials.in_cluster or url.host in ("127.0.0.1", "::1", "localhost"):
