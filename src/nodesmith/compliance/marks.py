@@ -11,6 +11,8 @@ SCAN_NAME = f"{PREFIX}scan-name"
 SUITE = f"{PREFIX}suite"
 BUNDLE = f"{PREFIX}profile-bundle"
 PROFILE_GUID = f"{PREFIX}profile-guid"
+EXTENDED_GUID = f"{PREFIX}extended-profile-unique-id"
+TAILORED_PROFILE = "tailored-profile"
 
 # Annotations of a scan.
 RESCAN = f"{PREFIX}rescan"
@@ -45,6 +47,12 @@ RULE = f"{PREFIX}rule"
 RULE_PROFILES = f"{PREFIX}profiles"
 RULE_VARIABLES = f"{PREFIX}rule-variable"
 CONTROL_PREFIX = "control.compliance.openshift.io/"
+HIDDEN = f"{PREFIX}hide-tag"
+# Those of a rule's groups that a profile may have switched off.
+GROUPS = f"{PREFIX}xccdf-groups"
+HAS_CUSTOM_RULES = f"{PREFIX}tailored-profile-contains-custom-rules"
+# On a bundle and its parser: what is read, and since when. Without it, a bundle is read again.
+PARSE = "nodesmith.dev/parse"
 # On a CEL rule: an expression that lists what makes it fail.
 OFFENDERS = "nodesmith.dev/offenders"
 

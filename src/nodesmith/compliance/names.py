@@ -4,6 +4,8 @@ import hashlib
 import re
 
 TAILORING_KEY = "tailoring.xml"
+# Of what we add to a tailoring's `<metadata>`, which `oscap` ignores.
+TAILORING_NAMESPACE = "https://nodesmith.dev/tailoring/v1"
 KUBELET_CONFIG_KEY = "openscap-kubeletconfig"
 # Stands for a node in the names of a platform scan.
 PLATFORM_TARGET = "api-checks"

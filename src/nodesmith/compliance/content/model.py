@@ -50,6 +50,8 @@ class RuleInfo:
     # Where it applies: its own platforms, and those of the groups that it is in.
     platforms: tuple[str, ...] = ()
     endpoints: tuple[Endpoint, ...] = ()
+    # Whether it checks API objects. Older rules about all kubelets do so without an endpoint.
+    reads_api: bool = False
     fixes: tuple[FixText, ...] = ()
     # The controls that it meets, by standard.
     references: Mapping[str, tuple[str, ...]] = field(default_factory=dict)

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from nodesmith.compliance.content.model import ProfileInfo
 from nodesmith.compliance.content.xccdf import read_profile
 from nodesmith.compliance.content.xml import MIB, XmlError, elements
-from nodesmith.compliance.names import TAILORING_KEY
+from nodesmith.compliance.names import TAILORING_KEY, TAILORING_NAMESPACE
 
 MAX_BYTES = 4 * MIB
-# Ours, in a profile's `<metadata>`, which `oscap` ignores: a rule to report as MANUAL.
-MANUAL_RULE = "{https://nodesmith.dev/tailoring/v1}manual-rule"
+_MANUAL_RULE = f"{{{TAILORING_NAMESPACE}}}manual-rule"
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +30,7 @@ def read_tailoring(data: bytes) -> Tailoring:
         if next(element.iterancestors("{*}Tailoring"), None) is not None:
             profile = read_profile(element, TAILORING_KEY)
             profiles[profile.id] = profile
-            manual.update(rule.get("idref", "") for rule in element.iter(MANUAL_RULE))
+            manual.update(rule.get("idref", "") for rule in element.iter(_MANUAL_RULE))
     if not profiles:
         raise XmlError(f"{TAILORING_KEY} is not an XCCDF Tailoring with a Profile")
     return Tailoring(profiles, frozenset(manual))

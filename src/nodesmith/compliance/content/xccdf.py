@@ -31,13 +31,16 @@ def read_rule(element: Element, source: str) -> RuleInfo:
         for standard in standards_at(reference.get("href", "")):
             if control := (reference.text or "").strip():
                 references[standard][control] = None
-    warnings, endpoints, is_hidden = [], [], False
+    warnings: list[str] = []
+    endpoints: list[Endpoint] = []
+    is_hidden = reads_api = False
     for warning in element.iterchildren("{*}warning"):
-        classes = {code.get("class") for code in warning.iter("{*}code")}
+        classes = {name for code in warning.iter("{*}code") for name in _classes(code)}
         is_hidden |= "ocp-hide-rule" in classes
         # A warning with endpoints is addressed to the scanner, and not to people.
-        if found := list(_endpoints(warning, is_quiet="ocp-suppress-warning" in classes)):
-            endpoints += found
+        if classes & {_ENDPOINT, f"{_ENDPOINT}-kubeletconfig"}:
+            reads_api = True
+            endpoints += _endpoints(warning, is_quiet="ocp-suppress-warning" in classes)
         elif text := plain_text(warning):
             warnings.append(text)
     severity = element.get("severity", "")
@@ -52,6 +55,7 @@ def read_rule(element: Element, source: str) -> RuleInfo:
         warnings=tuple(warnings),
         platforms=_platforms(element),
         endpoints=tuple(dict.fromkeys(endpoints)),
+        reads_api=reads_api,
         fixes=tuple(
             FixText(
                 fix.get("id") or short(rule_id),
@@ -132,11 +136,15 @@ def _platforms(element: Element) -> tuple[str, ...]:
     return tuple(platform.get("idref", "") for platform in element.iterchildren("{*}platform"))
 
 
+def _classes(element: Element) -> list[str]:
+    return element.get("class", "").split()
+
+
 def _endpoints(warning: Element, *, is_quiet: bool) -> Iterator[Endpoint]:
     codes = list(warning.iter("{*}code"))
     by_id = {code.get("id"): code for code in codes}
     for code in codes:
-        if _ENDPOINT in code.get("class", "") and (path := verbatim(code).strip()):
+        if _ENDPOINT in _classes(code) and (path := verbatim(code).strip()):
             jq, dump = (by_id.get(f"{part}-{code.get('id')}") for part in ("filter", "dump"))
             yield Endpoint(
                 path,
