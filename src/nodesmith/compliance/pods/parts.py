@@ -120,3 +120,13 @@ def container(name: str, image: str, command: str, *flags: str) -> Json:
         "securityContext": RESTRICTED,
         "terminationMessagePolicy": "FallbackToLogsOnError",
     }
+
+
+def listening(server: Json, port: int) -> Json:
+    """Return a container whose command serves HTTPS at the pod's address, and is ready by then."""
+    return server | {
+        "args": [*server["args"], "--listen=$(POD_IP)"],
+        "env": [{"name": "POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}],
+        "ports": [{"name": "https", "containerPort": port}],
+        "readinessProbe": {"tcpSocket": {"port": port}, "periodSeconds": 1},
+    }

@@ -1,7 +1,7 @@
 """The Deployment and Service in front of a scan's volume."""
 
 from nodesmith.compliance import marks, names
-from nodesmith.compliance.pods.parts import UNPRIVILEGED_USER, Run, container
+from nodesmith.compliance.pods.parts import UNPRIVILEGED_USER, Run, container, listening
 from nodesmith.compliance.results.protocol import PORT
 from nodesmith.kube.core import OS_LABEL
 from nodesmith.kube.meta import Json, Labels, to_json
@@ -70,11 +70,7 @@ def _server(run: Run) -> Json:
         f"--index={run.scan.status.current_index}",
         f"--rotation={run.scan.spec.raw_result_storage.rotation}",
     )
-    return server | {
-        "args": [*server["args"], "--listen=$(POD_IP)"],
-        "env": [{"name": "POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}],
-        "ports": [{"name": "https", "containerPort": PORT}],
-        "readinessProbe": {"tcpSocket": {"port": PORT}, "periodSeconds": 1},
+    return listening(server, PORT) | {
         "resources": _RESOURCES,
         "volumeMounts": [
             {"name": "reports", "mountPath": "/reports"},

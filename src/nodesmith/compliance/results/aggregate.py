@@ -7,7 +7,7 @@ from nodesmith.compliance import names
 from nodesmith.compliance.api.results import CheckStatus
 from nodesmith.compliance.content.fixes import FixObject, remediations_of
 from nodesmith.compliance.content.model import Benchmark, RuleInfo
-from nodesmith.compliance.content.template import render
+from nodesmith.compliance.content.template import render_prose
 from nodesmith.compliance.results import consistency
 from nodesmith.compliance.results.checks import Check
 from nodesmith.compliance.results.tally import RuleTally, Tally
@@ -99,10 +99,6 @@ class _Texts:
         self.used: set[str] = set()
 
     def render(self, text: str) -> str:
-        try:
-            rendered = render(text, self._values)
-        except InputError:
-            # Prose may quote braces that are meant for something else.
-            return text
+        rendered = render_prose(text, self._values)
         self.used.update(rendered.used)
         return rendered.text

@@ -65,6 +65,12 @@ def check_name(name: str) -> None:
         )
 
 
+def is_report(file: str) -> bool:
+    """Whether that is a name under which a report could be stored."""
+    suffix = COMPRESSED if file.endswith(COMPRESSED) else PLAIN
+    return file.endswith(suffix) and bool(_NAME.fullmatch(file.removesuffix(suffix)))
+
+
 @contextmanager
 def new_report(volume: Path, run: int, name: str, *, is_compressed: bool) -> Iterator[IO[bytes]]:
     """Yield a file that becomes the report only if the block completes."""
