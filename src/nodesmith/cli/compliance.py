@@ -2,10 +2,16 @@
 
 import typer
 
-from nodesmith.cli import compliance_aggregator, compliance_export, compliance_report
+from nodesmith.cli import (
+    compliance_aggregator,
+    compliance_cel,
+    compliance_export,
+    compliance_report,
+)
 
 app = typer.Typer(help="Read scan results, and scan again.", no_args_is_help=True)
 app.command()(compliance_report.report)
 app.command()(compliance_report.rescan)
 app.command(rich_help_panel="Run in pods")(compliance_aggregator.aggregate)
 app.command(rich_help_panel="Run in pods")(compliance_export.export_server)
+app.command(rich_help_panel="Run in pods")(compliance_cel.scan_cel)

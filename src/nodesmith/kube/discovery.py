@@ -50,6 +50,10 @@ class Discovery:
                 self._known[api_version, resource.kind] = resource
         return self._known.get((api_version, kind))
 
+    async def find(self, api_version: str, plural: str) -> Resource | None:
+        """Return the resource of that name, if the cluster has it at this moment."""
+        return next((r for r in await self._resources(api_version) if r.plural == plural), None)
+
     async def serves(self, resource: Resource) -> bool:
         """Whether the cluster has that resource at this moment."""
         return resource in await self._resources(resource.api_version)

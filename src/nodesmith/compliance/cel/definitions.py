@@ -10,8 +10,12 @@ from nodesmith.compliance.api.content import RuleInput
 from nodesmith.kube.meta import Model
 
 IDENTIFIER = r"[A-Za-z_][A-Za-z0-9_]*"
+# An unclosed string matches too, or each of its quotes would start a search to the end.
+_STRING = r"""[rR]Q[^Q]*+Q?|QQQ(?s:.*?)(?:QQQ|\Z)|Q(?:\\.|[^Q\\])*+Q?"""
 # Strings, comments and fields are matched only so as to be passed over.
-_TOKEN = re.compile(rf"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|//.*|\.\??\w+|({IDENTIFIER})""")
+_TOKEN = re.compile(
+    "|".join([*(_STRING.replace("Q", quote) for quote in "'\""), rf"//.*|\.\??\w+|({IDENTIFIER})"])
+)
 
 
 class Definition(Model):
@@ -41,5 +45,6 @@ def expand(expression: str, definitions: Sequence[Definition]) -> str:
     needed = needed_by(expression, definitions)
     if not needed:
         return expression
-    bindings = [f"cel.bind({each.name}, {each.expression.strip()}\n," for each in needed]
+    # Without `dyn`, the library takes a map of a string and a JSON value for one of strings.
+    bindings = [f"cel.bind({each.name}, dyn({each.expression.strip()}\n)," for each in needed]
     return " ".join([*bindings, expression.strip()]) + "\n" + ")" * len(needed)

@@ -9,7 +9,7 @@ variables:
   title: Namespaces whose pods and ServiceAccounts are not checked
   description: Separated by commas. A value that you set replaces this whole list.
   value: >-
-    kube-system, nodesmith-system, openshift-cluster-node-tuning-operator, openshift-compliance,
+    kube-system, nodesmith, openshift-cluster-node-tuning-operator, openshift-compliance,
     dra-driver-sriov
 
 - name: trusted-subjects

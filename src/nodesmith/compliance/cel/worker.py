@@ -28,7 +28,7 @@ class Worker:
         inputs = {} if question.compile_only else self._inputs(question)
         try:
             with _limits(question.seconds):
-                return _evaluate(question, inputs)
+                return evaluate(question, inputs)
         except ExpressionError as error:
             is_missing_key = isinstance(error, MissingKeyError)
             return Answer(error=shorten(str(error), _MAX_TEXT), is_missing_key=is_missing_key)
@@ -56,7 +56,8 @@ def _load(source: Source) -> Any:
     return {"items": items} if source.is_list else items[0]
 
 
-def _evaluate(question: Question, inputs: dict[str, Any]) -> Answer:
+def evaluate(question: Question, inputs: dict[str, Any]) -> Answer:
+    """Answer in this process and without limits, or raise ExpressionError."""
     gives = list if question.lists else bool
     tree = library.check(question.expression, [*question.inputs], [*question.variables], gives)
     program = program_of(tree)
