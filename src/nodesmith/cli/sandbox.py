@@ -34,8 +34,14 @@ def up(
     from nodesmith.sandbox import EXAMPLES
     from nodesmith.sandbox.binaries import ensure_binaries
     from nodesmith.sandbox.detached import DetachedSandbox
+    from nodesmith.sandbox.errors import SandboxError
+    from nodesmith.sandbox.openscap import ensure_openscap
 
     kubectl = ensure_binaries().kubectl
+    try:
+        ensure_openscap()
+    except SandboxError as error:
+        _say(f"{error}\nThe sandbox runs without it, but OpenSCAP scans will end in an error.")
     sandbox = DetachedSandbox(parent)
     started = sandbox.up(
         nodes,

@@ -5,7 +5,20 @@ import os
 import signal
 import subprocess
 import sys
+import time
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
+
+
+class Files(SimpleHTTPRequestHandler):
+    def do_PUT(self):
+        try:
+            Path(self.path[1:]).write_bytes(self.rfile.read(int(self.headers["Content-Length"])))
+        except OSError as error:
+            self.send_error(507, error.strerror)
+        else:
+            self.send_response(204)
+            self.end_headers()
 
 
 def on_sigterm(*_):
@@ -18,6 +31,14 @@ signal.signal(signal.SIGTERM, on_sigterm)
 child = subprocess.Popen([sys.executable, "-c", "import signal; signal.pause()"])
 report = {"args": sys.argv[1:], "env": dict(os.environ), "cwd": str(Path.cwd()), "child": child.pid}
 sys.stdout.write(json.dumps(report) + "\n")
+if "scan" in sys.argv:
+    scan = subprocess.run(["oscap", "info", "--profiles", sys.argv[-1]], check=False)
+    sys.exit(scan.returncode)
+if "serve" in sys.argv:
+    os.chdir(sys.argv[-1])
+    while not Path("go").exists():
+        time.sleep(0.05)
+    HTTPServer((os.environ["POD_IP"], 8443), Files).serve_forever()
 if "exit" in sys.argv:
     sys.exit(int(sys.argv[-1]))
 while True:

@@ -1,101 +1,28 @@
 """Simulated nodes on the real API server. Pods run `probe.py` where they would run nodesmith."""
 
-import asyncio
 import json
 import ssl
-import sys
 import time
 from pathlib import Path
 
 import aiohttp
 import pytest
 
+from nodesmith.compliance.pods.parts import BUILT_IN_CONTENT
 from nodesmith.errors import InputError
-from nodesmith.kube.apply import apply_all
 from nodesmith.kube.client import Client
 from nodesmith.kube.core import ConfigMap, Lease, Node, Pod
 from nodesmith.kube.credentials import load_credentials
 from nodesmith.kube.errors import ForbiddenError
 from nodesmith.kube.meta import Key
 from nodesmith.sandbox.node import api
+from nodesmith.sandbox.node.images import Images
 from nodesmith.sandbox.node.kubelet import SimulatedNode
 from nodesmith.sandbox.node.volumes import Volumes
+from nodesmith.sandbox.standins.debian import CONTENT_FILE
+from tests.sandbox.node.subject import PROBE, Subject, foreign, ours
 from tests.support.processes import is_alive
 from tests.support.waiting import eventually, until_equal
-
-PROBE = (sys.executable, str(Path(__file__).with_name("probe.py")))
-
-
-def ours(*args, name="main", **fields):
-    return {"name": name, "image": "x", "command": ["nodesmith"], "args": list(args), **fields}
-
-
-def foreign(name="main", **fields):
-    return {"name": name, "image": "x", "command": ["sleep", "1"], **fields}
-
-
-class Subject:
-    """The pod `p` on a test's own node."""
-
-    def __init__(self, cluster, client, namespace, node):
-        self.cluster, self.client, self.node = cluster, client, node
-        self.key = Key("p", namespace)
-
-    async def create(self, *containers, annotations=None, **spec):
-        metadata = {"name": "p", "namespace": self.key.namespace, "annotations": annotations}
-        spec = {"nodeName": self.node.name, "containers": containers, **spec}
-        return await self.client.create(api.Pod, {"metadata": metadata, "spec": spec})
-
-    async def add(self, kind, name, **fields):
-        metadata = {"name": name, "namespace": self.key.namespace}
-        body = {"apiVersion": "v1", "kind": kind, "metadata": metadata, **fields}
-        await apply_all(self.client, [body])
-
-    async def status(self):
-        path = f"/api/v1/namespaces/{self.key.namespace}/pods/p"
-        return json.loads(await self.client.request("GET", path))["status"]
-
-    async def reaches(self, phase):
-        async def check():
-            status = await self.status()
-            assert status["phase"] == phase, status
-            return status
-
-        return await eventually(check)
-
-    async def waits_because(self, text):
-        async def check():
-            [container] = (await self.status()).get("containerStatuses", [{"state": {}}])
-            return text in container["state"].get("waiting", {}).get("message", "")
-
-        await eventually(check)
-
-    async def logs(self, *flags):
-        args = ("-n", self.key.namespace, "logs", "p", *flags)
-        return await asyncio.to_thread(self.cluster.kubectl, *args)
-
-    async def report(self):
-        await self.reaches("Running")
-        return json.loads(await eventually(lambda: self.logs("--tail=1")))
-
-    async def disappears(self):
-        await until_equal(lambda: self.client.find(Pod, *self.key), None)
-
-
-@pytest.fixture
-async def node(cluster, client, namespace):
-    node = SimulatedNode(cluster, namespace, {"rack": "a"}, program=PROBE)
-    async with node.running():
-        yield node
-    await client.delete(Node, Key(node.name))
-    for pod in await client.list(Pod):
-        if pod.spec.node_name == node.name:
-            await client.delete(Pod, pod.key, grace_seconds=0)
-
-
-@pytest.fixture
-def pod(cluster, client, namespace, node):
-    return Subject(cluster, client, namespace, node)
 
 
 async def test_a_node_registers_as_itself_and_says_that_it_is_simulated(cluster, client, node):
@@ -262,6 +189,110 @@ async def test_an_agent_without_a_host_root_is_never_started(pod):
 async def test_a_volume_that_cannot_be_simulated_is_named(pod):
     await pod.create(ours(), volumes=[{"name": "v", "nfs": {"server": "s", "path": "/"}}])
     await pod.waits_because("volume v is of a type that simulated nodes lack")
+
+
+async def test_a_pod_past_its_deadline_is_stopped_and_fails(pod):
+    await pod.create(ours(), restartPolicy="Always")
+    child = (await pod.report())["child"]
+    await pod.client.patch(Pod, pod.key, {"spec": {"activeDeadlineSeconds": 1}})
+    assert (await pod.reaches("Failed"))["reason"] == "DeadlineExceeded"
+    assert "got SIGTERM" in await pod.logs()
+    await eventually(lambda: not is_alive(child))
+
+
+async def test_the_deadline_also_ends_a_pod_that_never_started(pod):
+    volume = {"name": "v", "persistentVolumeClaim": {"claimName": "absent"}}
+    await pod.create(ours(), volumes=[volume], activeDeadlineSeconds=1)
+    assert (await pod.reaches("Failed"))["reason"] == "DeadlineExceeded"
+
+
+async def test_a_pod_bound_to_a_node_that_it_does_not_select_is_rejected(pod):
+    await pod.create(ours(), nodeSelector={"rack": "b"})
+    assert (await pod.reaches("Failed"))["reason"] == "NodeAffinity"
+    assert list((pod.cluster.logs / pod.node.name).iterdir()) == []
+
+
+async def test_a_pod_that_overfills_an_empty_dir_is_evicted(pod):
+    volume = {"name": "v", "emptyDir": {"sizeLimit": "1Ki"}}
+    await pod.create(ours(volumeMounts=[{"name": "v", "mountPath": "/v"}]), volumes=[volume])
+    Path((await pod.report())["cwd"], "v/large").write_bytes(bytes(1025))
+    assert (await pod.reaches("Failed"))["reason"] == "Evicted"
+
+
+@pytest.mark.parametrize("policy", ["Always", "Never"])
+async def test_a_power_cut_keeps_empty_dirs_and_obeys_the_restart_policy(
+    cluster, client, namespace, policy
+):
+    node = SimulatedNode(cluster, namespace, {}, program=PROBE)
+    pod = Subject(cluster, client, namespace, node)
+    container = ours(volumeMounts=[{"name": "v", "mountPath": "/v"}])
+    async with node.running():
+        await pod.create(container, volumes=[{"name": "v", "emptyDir": {}}], restartPolicy=policy)
+        kept = Path((await pod.report())["cwd"], "v/kept").resolve()
+        kept.touch()
+    async with node.running():
+
+        async def reported_again():
+            return (await pod.status())["hostIP"] == node.address.reported
+
+        await eventually(reported_again)
+        await pod.reaches("Running" if policy == "Always" else "Failed")
+        assert bool(node.pids(pod.key)) == (policy == "Always")
+        assert kept.exists()
+    await client.delete(Pod, pod.key, grace_seconds=0)
+    async with node.running():
+        await eventually(lambda: not kept.exists())
+    await client.delete(Node, Key(node.name))
+
+
+async def copy_from_image(pod, *sources):
+    mounts = [{"name": "v", "mountPath": "/content"}]
+    copier = {"name": "copy", "image": pod.node.name, "command": ["cp", *sources, "/content"]}
+    await pod.create(
+        ours(volumeMounts=mounts),
+        initContainers=[copier | {"volumeMounts": mounts}],
+        volumes=[{"name": "v", "emptyDir": {}}],
+        restartPolicy="Never",
+    )
+
+
+async def test_cp_waits_for_its_image_and_then_copies_from_it(pod, tmp_path):
+    (tmp_path / "a.xml").write_text("content")
+    await copy_from_image(pod, "/a.xml")
+
+    async def cannot_pull():
+        [copier] = (await pod.status()).get("initContainerStatuses", [{"state": {}}])
+        reason = copier["state"].get("waiting", {}).get("reason")
+        return reason in ("ErrImagePull", "ImagePullBackOff")
+
+    await eventually(cannot_pull)
+    Images(pod.cluster.images).add(f"{pod.node.name}:latest", tmp_path)
+    assert Path((await pod.report())["cwd"], "content/a.xml").read_text() == "content"
+
+
+async def test_cp_fails_on_a_file_that_is_not_in_its_image(pod, tmp_path):
+    (tmp_path / "image").mkdir()
+    (tmp_path / "beside").touch()
+    Images(pod.cluster.images).add(pod.node.name, tmp_path / "image")
+    await copy_from_image(pod, "/../beside")
+    [copier] = (await pod.reaches("Failed"))["initContainerStatuses"]
+    assert "'beside': No such file" in copier["state"]["terminated"]["message"]
+
+
+async def test_pods_have_oscap_and_its_content(pod, openscap):
+    await pod.create(ours("scan", f"{BUILT_IN_CONTENT}/{CONTENT_FILE}"), restartPolicy="Never")
+    await pod.reaches("Succeeded")
+    assert "content_profile_standard" in await pod.logs()
+
+
+async def test_the_node_proxy_reaches_usage_and_the_live_configuration(client, node):
+    async def get(path):
+        return json.loads(await client.request("GET", f"/api/v1/nodes/{node.name}/proxy/{path}"))
+
+    assert (await get("stats/summary"))["node"]["nodeName"] == node.name
+    assert not (await get("configz"))["kubeletconfig"]["authentication"]["anonymous"]["enabled"]
+    node.kubelet_config["authentication"]["anonymous"]["enabled"] = True
+    assert (await get("configz"))["kubeletconfig"]["authentication"]["anonymous"]["enabled"]
 
 
 async def test_usage_is_served_only_to_holders_of_a_certificate(cluster, pod):

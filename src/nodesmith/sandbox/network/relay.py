@@ -1,4 +1,4 @@
-"""Passing bytes from one connection to another."""
+"""Waiting for a server, and passing bytes between it and a client."""
 
 import asyncio
 import contextlib
@@ -13,6 +13,16 @@ Streams = tuple[StreamReader, StreamWriter]
 Route = Callable[[StreamReader, StreamWriter], Awaitable[Streams | None]]
 
 _CHUNK = 64 * 1024
+_KNOCK_SECONDS = 0.1
+
+
+async def until_listening(host: str, port: int) -> None:
+    while True:
+        with contextlib.suppress(OSError):
+            _, writer = await asyncio.open_connection(host, port)
+            writer.close()
+            return
+        await asyncio.sleep(_KNOCK_SECONDS)
 
 
 async def relay(listener: socket.socket, route: Route) -> None:

@@ -46,6 +46,14 @@ class Port(Model):
     name: str = ""
 
 
+class TcpSocket(Model):
+    port: int | str
+
+
+class Probe(Model):
+    tcp_socket: TcpSocket | None = None
+
+
 class Container(Model):
     name: str
     image: str = ""
@@ -55,6 +63,7 @@ class Container(Model):
     env_from: tuple[Json, ...] = ()
     volume_mounts: tuple[VolumeMount, ...] = ()
     ports: tuple[Port, ...] = ()
+    readiness_probe: Probe = Probe()
     resources: Resources = Resources()
     restart_policy: str = ""
 

@@ -19,6 +19,7 @@ from nodesmith.kube.patch import PatchType
 from nodesmith.kube.tasks import background, forever, race
 from nodesmith.sandbox.errors import ContainerError, ImageError
 from nodesmith.sandbox.network.addresses import Address, Place
+from nodesmith.sandbox.network.relay import until_listening
 from nodesmith.sandbox.node import admission
 from nodesmith.sandbox.node.api import EXIT_CODE_ANNOTATION, Pod
 from nodesmith.sandbox.node.launcher import Launcher
@@ -183,13 +184,22 @@ class PodWorker:
         process = self._launcher.launch(self.pod, container.spec, self._volumes, self._place)
         self.processes[container.spec.name] = process
         container.start(now())
+        container.has_passed_probe = container.spec.readiness_probe.tcp_socket is None
         self._progressed()
         try:
-            return await process.wait()
+            async with background(self._probe(container)):
+                return await process.wait()
         finally:
             del self.processes[container.spec.name]
             code = process.kill()
             container.end(code, now(), tail(process.log)[-2048:] if code else "")
+            self._progressed()
+
+    async def _probe(self, container: ContainerState) -> None:
+        probe = container.spec.readiness_probe.tcp_socket
+        if probe and (port := self.pod.port_number(probe.port)):
+            await until_listening(self._place.pod.local, port)
+            container.has_passed_probe = True
             self._progressed()
 
     async def _pretend(self, container: ContainerState) -> None:

@@ -17,6 +17,7 @@ class ContainerState:
     spec: Container
     is_init: bool = False
     restarts: int = 0
+    has_passed_probe: bool = True
     current: Json = field(default_factory=lambda: {"waiting": {"reason": "ContainerCreating"}})
     last: Json = field(default_factory=dict)
 
@@ -31,6 +32,10 @@ class ContainerState:
     @property
     def is_running(self) -> bool:
         return "running" in self.current
+
+    @property
+    def is_ready(self) -> bool:
+        return self.is_running and self.has_passed_probe
 
     @property
     def exit_code(self) -> int | None:
@@ -74,7 +79,7 @@ def phase(containers: Sequence[ContainerState]) -> str:
 
 
 def conditions(containers: Sequence[ContainerState]) -> dict[str, bool]:
-    ready = all(each.is_running for each in containers if not each.is_prerequisite)
+    ready = all(each.is_ready for each in containers if not each.is_prerequisite)
     return {
         "Initialized": all(each.exit_code == 0 for each in containers if each.is_prerequisite),
         "ContainersReady": ready,
@@ -118,7 +123,7 @@ def _status(container: ContainerState) -> Json:
         "image": container.spec.image,
         "imageID": "",
         "started": container.is_running,
-        "ready": container.exit_code == 0 if container.is_prerequisite else container.is_running,
+        "ready": container.exit_code == 0 if container.is_prerequisite else container.is_ready,
         "restartCount": container.restarts,
         "state": container.current,
         "lastState": container.last,

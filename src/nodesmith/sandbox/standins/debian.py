@@ -31,7 +31,7 @@ _FILES = {
     "etc/gshadow": "root:*::\nshadow:*::\nnogroup:*::",
     "etc/logrotate.conf": "daily\nrotate 14",
     SSHD_CONFIG: "PermitRootLogin no\nPermitEmptyPasswords no\nPasswordAuthentication no\n"
-    "ClientAliveInterval 300\nClientAliveCountMax 0",
+    "Protocol 2\nClientAliveInterval 300\nClientAliveCountMax 0",
     # Without these two, oscap cannot read the list of packages, and their rules pass unchecked.
     "usr/share/dpkg/cputable": "amd64 x86_64 (amd64|x86_64) 64 little\n"
     "arm64 aarch64 aarch64 64 little",
