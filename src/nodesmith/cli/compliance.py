@@ -6,6 +6,7 @@ from nodesmith.cli import (
     compliance_aggregator,
     compliance_cel,
     compliance_export,
+    compliance_parser,
     compliance_report,
 )
 
@@ -15,3 +16,4 @@ app.command()(compliance_report.rescan)
 app.command(rich_help_panel="Run in pods")(compliance_aggregator.aggregate)
 app.command(rich_help_panel="Run in pods")(compliance_export.export_server)
 app.command(rich_help_panel="Run in pods")(compliance_cel.scan_cel)
+app.command(rich_help_panel="Run in pods")(compliance_parser.parse)

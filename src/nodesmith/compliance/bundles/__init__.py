@@ -1,0 +1,1 @@
+"""Turning a ProfileBundle's content into Profiles, Rules and Variables."""

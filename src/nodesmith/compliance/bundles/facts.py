@@ -1,0 +1,27 @@
+"""What the operator keeps of Rules. There are thousands, with pages of text each."""
+
+from typing import ClassVar
+
+from msgspec.structs import force_setattr
+
+from nodesmith.compliance import marks
+from nodesmith.compliance.api.common import OPENSCAP
+from nodesmith.compliance.api.content import Rule
+from nodesmith.kube.meta import Object
+
+
+class RuleFacts(Object):
+    resource: ClassVar = Rule.resource
+    id: str = ""
+    check_type: str = ""
+    scanner_type: str = OPENSCAP
+
+    def __post_init__(self) -> None:
+        # The lists of controls would outweigh all the rest.
+        groups = self.metadata.annotations.get(marks.GROUPS)
+        force_setattr(self.metadata, "annotations", {marks.GROUPS: groups} if groups else {})
+
+    @property
+    def groups(self) -> list[str]:
+        """Those that must be selected too, if the rule is to run."""
+        return self.metadata.annotations.get(marks.GROUPS, "").replace(",", " ").split()

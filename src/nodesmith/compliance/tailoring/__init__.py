@@ -1,0 +1,1 @@
+"""From a TailoredProfile to the XCCDF tailoring that `oscap` reads."""

@@ -1,0 +1,131 @@
+"""What a TailoredProfile's status, marks, owner and ConfigMap should be. No I/O."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from nodesmith.compliance import marks, names
+from nodesmith.compliance.api.common import CEL, NODE, OPENSCAP, PLATFORM
+from nodesmith.compliance.api.content import TailoredProfile, TailoredStatus, TailoringOutput
+from nodesmith.compliance.bundles.objects import profile_guid
+from nodesmith.compliance.tailoring.document import tailoring_xml
+from nodesmith.compliance.tailoring.references import (
+    References,
+    UncheckedRuleError,
+    look_up,
+    repeated,
+)
+from nodesmith.errors import InputError
+from nodesmith.kube.meta import Json, Key, controller_reference, to_json
+from nodesmith.kube.patch import merge_patch
+from nodesmith.kube.view import View
+from nodesmith.runtime.conditions import MAX_MESSAGE, name_some, shorten
+
+READY = "READY"
+_OUR_OWNERS = ("Profile", "ProfileBundle")
+_MAX_BYTES = 1_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    status: TailoredStatus
+    # A patch of `metadata`.
+    metadata: Json = field(default_factory=dict)
+    # The tailoring. Empty if none is needed or, unless READY, if the last one should stay.
+    xml: str = ""
+    # By the reason of their Event.
+    warnings: Mapping[str, str] = field(default_factory=dict)
+
+
+def output_key(tailored: Key) -> Key:
+    return Key(names.fitted(f"{tailored.name}-tp"), tailored.namespace)
+
+
+def failed(tailored: TailoredProfile, problem: str) -> Decision:
+    message = shorten(problem, MAX_MESSAGE)
+    return Decision(replace(tailored.status, state="ERROR", error_message=message))
+
+
+def decide(view: View, tailored: TailoredProfile) -> Decision:
+    try:
+        references = look_up(view, tailored)
+    except UncheckedRuleError as waiting:
+        return Decision(TailoredStatus(state="PENDING", warnings=str(waiting)))
+    except InputError as error:
+        return failed(tailored, str(error))
+    xml = "" if references.is_cel else tailoring_xml(tailored, references)
+    if len(xml.encode()) > _MAX_BYTES:
+        return failed(tailored, "the tailoring does not fit in a ConfigMap: shorten its texts")
+    product_type = _product_type(tailored, references)
+    warnings = _warnings(tailored, references, product_type)
+    status = TailoredStatus(
+        id=names.TAILORED_PREFIX + tailored.name,
+        state=READY,
+        warnings="\n".join(warnings.values()),
+        output_ref=TailoringOutput(**output_key(tailored.key)._asdict()) if xml else None,
+    )
+    patch = _marks(tailored, references, product_type) | _owners(tailored, references)
+    return Decision(status, patch, xml, warnings)
+
+
+def _product_type(tailored: TailoredProfile, references: References) -> str:
+    if references.is_cel:
+        return PLATFORM
+    by_name = NODE if tailored.name.endswith("-node") else PLATFORM
+    return (references.base or tailored).metadata.annotations.get(marks.PRODUCT_TYPE, by_name)
+
+
+def _warnings(
+    tailored: TailoredProfile, references: References, product_type: str
+) -> dict[str, str]:
+    found, base = {}, references.base
+    if twice := repeated(given.name for given in tailored.spec.set_values or ()):
+        found["DuplicatedSetValue"] = (
+            f"spec.setValues has {name_some(twice)} more than once, and the last counts"
+        )
+    if base and base.metadata.annotations.get(marks.PROFILE_STATUS) == "deprecated":
+        found["DeprecatedTailoredProfile"] = (
+            f"Profile {base.name} is deprecated: extend a newer one before it is removed"
+        )
+    if misfits := [
+        choice.rule.name
+        for choice in references.choices
+        if choice.is_selected and choice.rule.check_type.lower() not in ("", product_type.lower())
+    ]:
+        cure = "move them to another profile" if base else f"set {marks.PRODUCT_TYPE}"
+        found["CheckTypeMismatch"] = (
+            f"this is a {product_type} profile, unlike its rules {name_some(misfits)}: {cure}"
+        )
+    return found
+
+
+def _marks(tailored: TailoredProfile, references: References, product_type: str) -> Json:
+    base, bundle = references.base, references.bundle
+    wanted: dict[str, dict[str, str | None]] = {
+        "annotations": {
+            marks.PRODUCT_TYPE: product_type,
+            marks.SCANNER_TYPE: CEL if references.is_cel else OPENSCAP,
+            marks.HAS_CUSTOM_RULES: "true" if references.has_custom_rules else None,
+        },
+        "labels": {
+            marks.PROFILE_GUID: profile_guid(names.TAILORED_PREFIX + tailored.name),
+            marks.EXTENDED_GUID: base.metadata.labels.get(marks.PROFILE_GUID) if base else None,
+            marks.BUNDLE: bundle.name if bundle else None,
+        },
+    }
+    has = {"annotations": tailored.metadata.annotations, "labels": tailored.metadata.labels}
+    current = {part: {key: has[part].get(key) for key in keys} for part, keys in wanted.items()}
+    return merge_patch(current, wanted)
+
+
+def _owners(tailored: TailoredProfile, references: References) -> Json:
+    """It belongs to its base, or else to its bundle, unless somebody else controls it."""
+    current = tailored.metadata.owner_references
+    wanted = [found for found in current if found.kind not in _OUR_OWNERS]
+    owner = references.base or (None if references.has_custom_rules else references.bundle)
+    if owner and not any(found.controller for found in wanted):
+        wanted.append(controller_reference(owner))
+    if set(wanted) == set(current):
+        return {}
+    return {"ownerReferences": [to_json(found) for found in wanted]}
