@@ -8,6 +8,7 @@ from nodesmith.cli import (
     compliance_export,
     compliance_parser,
     compliance_report,
+    compliance_scanner,
 )
 
 app = typer.Typer(help="Read scan results, and scan again.", no_args_is_help=True)
@@ -16,4 +17,7 @@ app.command()(compliance_report.rescan)
 app.command(rich_help_panel="Run in pods")(compliance_aggregator.aggregate)
 app.command(rich_help_panel="Run in pods")(compliance_export.export_server)
 app.command(rich_help_panel="Run in pods")(compliance_cel.scan_cel)
+app.command(rich_help_panel="Run in pods")(compliance_scanner.scan_node)
+app.command(rich_help_panel="Run in pods")(compliance_scanner.scan_platform)
+app.command(rich_help_panel="Run in pods")(compliance_scanner.result_server)
 app.command(rich_help_panel="Run in pods")(compliance_parser.parse)

@@ -103,7 +103,7 @@ def _flags(run: Run, name: str) -> list[str]:
     flags = [
         f"--namespace={scan.metadata.namespace}",
         f"--scan={scan.name}",
-        f"--run={run.id}",
+        f"--run-id={run.id}",
         f"--name={name}",
         f"--profile={spec.profile}",
     ]

@@ -1,0 +1,147 @@
+"""What the root of a node lets OpenSCAP see. All here only reads it."""
+
+import os
+import re
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+from nodesmith.compliance.scanner.report import Probe
+from nodesmith.compliance.scanner.sight import API_ROOT, Blind, Sight
+from nodesmith.errors import InputError
+
+_DPKG_STATUS = "var/lib/dpkg/status"
+_RPM_DATABASES = ("var/lib/rpm", "usr/lib/sysimage/rpm", "usr/share/rpm")
+_RPM_PROBES = ("rpminfo", "rpmverify", "rpmverifyfile", "rpmverifypackage")
+# OpenSCAP enters the root for these. If it cannot, some versions read the scanner's own files.
+_CHROOT_PROBES = ("symlink", "runlevel", "xinetd")
+_OS_NAMES = (
+    ("etc/os-release", r"^PRETTY_NAME=[\"']?([^\"'\n]+)", ""),
+    ("usr/lib/os-release", r"^PRETTY_NAME=[\"']?([^\"'\n]+)", ""),
+    ("etc/lsb-release", r"^DISTRIB_DESCRIPTION=[\"']?([^\"'\n]+)", ""),
+    ("etc/debian_version", r"^(\S+)", "Debian "),
+)
+_OWN_MOUNTS = Blind("notchecked", "a pod sees its own mounts and process, not the node's")
+_PATHS = {
+    API_ROOT: Blind("notapplicable", "API objects need a scan of type Platform"),
+    "/proc/self": _OWN_MOUNTS,
+    "/proc/mounts": _OWN_MOUNTS,
+    "/etc/mtab": _OWN_MOUNTS,
+}
+
+
+def checked_root(root: Path) -> Path:
+    """Return it without links. OpenSCAP would find nothing wrong with a root that is not there."""
+    if not _has_entries(root / "etc"):
+        raise InputError(f"the node's files are not at {root}: its etc is missing or empty")
+    return root.resolve()
+
+
+def way_out(root: Path, path: Path) -> str:
+    """Return a path that leads to one of ours once it is put after the root's.
+
+    That is all that OpenSCAP and APT do with a root, so nothing has to be mounted inside it.
+    """
+    return "/.." * (len(root.parts) - 1) + str(path.resolve())
+
+
+def apt_configuration(root: Path, folder: Path) -> Path:
+    """Write what makes APT, which OpenSCAP 1.3 asks, read dpkg's status and nothing else there.
+
+    Left alone, it writes caches into the root, and fails on settings that the node happens to have.
+    """
+    (folder / "empty").mkdir(parents=True)
+    (folder / "table").touch()
+    ours = way_out(root, folder)
+    settings = {
+        **dict.fromkeys(("Dir", "Dir::Cache", "Dir::Etc", "Dir::State"), ours),
+        "Dir::State::lists": f"{ours}/empty",
+        "Dir::State::status": f"/{_DPKG_STATUS}",
+        "Dir::dpkg::cputable": f"{ours}/table",
+        "Dir::dpkg::tupletable": f"{ours}/table",
+        # These are read before the root is set.
+        "Dir::Etc::parts": str(folder / "empty"),
+        "Dir::Etc::main": os.devnull,
+        # Or it runs dpkg to ask for them.
+        "APT::Architectures::": "all",
+    }
+    file = folder / "apt.conf"
+    file.write_text("".join(f'{key} "{value}";\n' for key, value in settings.items()))
+    return file
+
+
+def node_sight(
+    root: Path, probes: Collection[Probe], log: str, paths: Mapping[str, Blind | None]
+) -> Sight:
+    """Judge a run from its probes and from OpenSCAP's `log`. `paths` are already judged."""
+    kinds = {"partition": _OWN_MOUNTS, **_packages(root, probes, log)}
+    places = {**_escaping_links(root, probes), **_PATHS, **paths}
+    if "chroot failed" in log:
+        kinds |= dict.fromkeys(_CHROOT_PROBES, Blind("error", "the scanner may not chroot"))
+    for folder, readers in (("proc", ("process58",)), ("proc/sys", ("sysctl",)), ("sys", ())):
+        if not _has_entries(root / folder):
+            places[f"/{folder}"] = Blind("notchecked", f"the node's /{folder} is not mounted")
+            kinds |= dict.fromkeys(readers, places[f"/{folder}"])
+    return Sight(f"the node runs {_os_name(root)}", probes=kinds, paths=places)
+
+
+def _packages(root: Path, probes: Collection[Probe], log: str) -> dict[str, Blind | None]:
+    has_dpkg = bool(_read(root, _DPKG_STATUS))
+    has_rpm = any(_has_entries(root / folder) for folder in _RPM_DATABASES)
+    if not has_dpkg and not has_rpm:
+        blind = Blind("error", "the node has no package database that can be read")
+        return dict.fromkeys(("dpkginfo", *_RPM_PROBES), blind)
+    # A node has no packages of the other kind, however their probe fares.
+    kinds: dict[str, Blind | None] = {}
+    if not has_dpkg:
+        kinds["dpkginfo"] = None
+    elif "dpkginfo_init has failed" in log:
+        kinds["dpkginfo"] = Blind("error", "OpenSCAP cannot read the node's dpkg database")
+    # A database that librpm cannot open looks empty, so only a package that it found is proof.
+    has_proof = any(probe.kind in _RPM_PROBES and probe.flag == "complete" for probe in probes)
+    if not has_rpm or (has_dpkg and not has_proof):
+        kinds |= dict.fromkeys(_RPM_PROBES)
+    elif not has_proof or "chroot failed" in log:
+        blind = Blind("error", "OpenSCAP found no package in the node's rpm database")
+        kinds |= dict.fromkeys(_RPM_PROBES, blind)
+    return kinds
+
+
+def _escaping_links(root: Path, probes: Collection[Probe]) -> dict[str, Blind | None]:
+    """OpenSCAP follows an absolute link from the scanner's root instead of the node's."""
+    paths = {path for probe in probes if probe.kind not in _CHROOT_PROBES for path in probe.paths}
+    return {
+        path: Blind("notchecked", f"{path} is behind a link that leads out of the mounted root")
+        for path in paths
+        if not path.startswith("/../") and _escapes(root, path)
+    }
+
+
+def _escapes(root: Path, path: str) -> bool:
+    target = Path(os.path.realpath(root / path.lstrip("/")))
+    return not target.is_relative_to(root) and str(target) != os.devnull
+
+
+def _os_name(root: Path) -> str:
+    for file, pattern, prefix in _OS_NAMES:
+        if found := re.search(pattern, _read(root, file), re.MULTILINE):
+            return prefix + found[1].strip()[:100]
+    return "a system without /etc/os-release"
+
+
+def _read(root: Path, file: str) -> str:
+    """Return the start of a file, or nothing if it cannot be read."""
+    try:
+        if _escapes(root, file) or not (root / file).is_file():
+            return ""
+        with (root / file).open(errors="replace") as text:
+            return text.read(4096)
+    except OSError:
+        return ""
+
+
+def _has_entries(folder: Path) -> bool:
+    try:
+        with os.scandir(folder) as entries:
+            return any(entries)
+    except OSError:
+        return False
