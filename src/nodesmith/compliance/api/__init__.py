@@ -13,6 +13,22 @@ from nodesmith.compliance.api.scan import ComplianceScan
 from nodesmith.compliance.api.suite import ComplianceSuite, ScanSetting, ScanSettingBinding
 from nodesmith.kube.crd import Column, Definition
 
+__all__ = [
+    "DEFINITIONS",
+    "ComplianceCheckResult",
+    "ComplianceRemediation",
+    "ComplianceScan",
+    "ComplianceSuite",
+    "CustomRule",
+    "Profile",
+    "ProfileBundle",
+    "Rule",
+    "ScanSetting",
+    "ScanSettingBinding",
+    "TailoredProfile",
+    "Variable",
+]
+
 _PROGRESS = (Column("Phase", ".status.phase"), Column("Result", ".status.result"))
 
 DEFINITIONS = (
