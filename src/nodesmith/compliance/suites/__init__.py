@@ -1,0 +1,1 @@
+"""Decisions about bindings, suites and schedules. No I/O."""
