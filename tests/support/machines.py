@@ -207,7 +207,7 @@ async def until_exactly(fleet, count, its_class, within=PATIENCE):
             assert not node.spec.unschedulable
             assert not any("autoscaler" in key for key in node.metadata.annotations)
         ledger = await fleet.get(DisruptionLedger, LEDGER_NAME)
-        assert ledger is None or fleet.namespace not in str(to_json(ledger))
+        assert ledger is None or f"Machine/{fleet.namespace}/" not in str(to_json(ledger))
         return True
 
     await eventually(check, within=within)
