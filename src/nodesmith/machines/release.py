@@ -3,7 +3,7 @@
 Machine objects keep their finalizers: without them, deleting one would leak its VM.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from contextlib import suppress
 from functools import partial
 
@@ -13,9 +13,10 @@ from nodesmith.disruption.permits import ledger_spec
 from nodesmith.kube.client import Client
 from nodesmith.kube.core import Node, Secret
 from nodesmith.kube.discovery import Discovery
-from nodesmith.kube.errors import ConflictError, NotFoundError
-from nodesmith.kube.meta import Json, ObjectT, to_json
+from nodesmith.kube.errors import NotFoundError
+from nodesmith.kube.meta import Json, to_json
 from nodesmith.kube.patch import PatchType
+from nodesmith.kube.revise import revise
 from nodesmith.kube.scope import Scope
 from nodesmith.machines import deletion, in_place, names, preservation
 from nodesmith.machines.api import Machine, MachineClass
@@ -46,7 +47,7 @@ async def release(settings: MachinesSettings, departure: Departure) -> None:
     for namespace in {settings.namespace, *settings.secret_namespaces}:
         for secret in await control.list(Secret, Scope(namespace)):
             patch_for = partial(finalizer_patch, finalizer=names.SECRET_FINALIZER, present=False)
-            await _change(control, secret, patch_for)
+            await revise(control, secret, patch_for)
     if ours:
         departure.warn(
             f"Machines remain in {settings.namespace}, and their VMs keep running: "
@@ -91,14 +92,14 @@ async def _release_nodes(
                 nodes[node.name] = await _withdraw(client, node)
     for node in nodes.values():
         if node.name not in spared and (in_use or not is_claimed_elsewhere(node)):
-            await _change(client, node, node_release_patch)
+            await revise(client, node, node_release_patch)
 
     def end_permits(ledger: DisruptionLedger) -> Json:
         kept = tuple(permit for permit in ledger.spec.permits if permit.node in spared)
         return {} if kept == ledger.spec.permits else {"spec": ledger_spec(kept)}
 
     if ledger := await client.find(DisruptionLedger, LEDGER_NAME):
-        await _change(client, ledger, end_permits)
+        await revise(client, ledger, end_permits)
 
 
 async def _withdraw(client: Client, node: Node) -> Node:
@@ -114,16 +115,3 @@ async def _withdraw(client: Client, node: Node) -> Node:
         metadata = {"labels": labels, "annotations": annotations}
         node = await client.patch(Node, node.key, {"metadata": metadata})
     return node
-
-
-async def _change(client: Client, first: ObjectT, patch_for: Callable[[ObjectT], Json]) -> None:
-    """Compare-and-swap, since a merge patch replaces lists that others write to as well."""
-    current: ObjectT | None = first
-    while current and (patch := patch_for(current)):
-        metadata = patch.get("metadata", {}) | {"resourceVersion": current.resource_version}
-        try:
-            await client.patch(type(first), first.key, patch | {"metadata": metadata})
-        except (ConflictError, NotFoundError):
-            current = await client.find(type(first), *first.key)
-        else:
-            return

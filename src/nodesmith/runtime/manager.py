@@ -25,6 +25,10 @@ from nodesmith.runtime.rival import watch_rival
 log = structlog.get_logger()
 
 RESTART = Backoff(first=1.0, ceiling=60.0)
+# The labels of a namespace whose pods reach into their nodes.
+PRIVILEGED_NAMESPACE = {
+    f"pod-security.kubernetes.io/{mode}": "privileged" for mode in ("enforce", "audit", "warn")
+}
 
 
 @dataclass(frozen=True, slots=True)

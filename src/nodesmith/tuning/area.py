@@ -10,7 +10,7 @@ from nodesmith.kube.tasks import forever, race
 from nodesmith.runtime.context import Context
 from nodesmith.runtime.controller import Controller, priority_of
 from nodesmith.runtime.live import Live
-from nodesmith.runtime.manager import Area
+from nodesmith.runtime.manager import PRIVILEGED_NAMESPACE, Area
 from nodesmith.runtime.queue import Priority
 from nodesmith.tuning import metrics
 from nodesmith.tuning.api import Profile, Tuned
@@ -21,7 +21,6 @@ from nodesmith.tuning.controllers.profile import ProfileReconciler
 from nodesmith.tuning.controllers.tuned import TunedReconciler
 from nodesmith.tuning.defaults import Management
 from nodesmith.tuning.openshift import ClusterOperator, MachineConfigPool
-from nodesmith.tuning.permissions import NAMESPACE_LABELS
 from nodesmith.tuning.profiles import progress_of, tied_tuneds
 from nodesmith.tuning.settings import TuningSettings
 from nodesmith.tuning.validation import problems_of
@@ -43,7 +42,7 @@ def tuning_area(settings: TuningSettings) -> Area:
         lease=Key(LEASE_NAME, settings.namespace),
         run=lambda context: _Wiring(context, settings).run(),
         requires=(Tuned, Profile),
-        namespace_labels=NAMESPACE_LABELS,
+        namespace_labels=PRIVILEGED_NAMESPACE,
         rival=RIVAL,
     )
 

@@ -35,8 +35,3 @@ AGENT = (
     Permission(Profile.resource, ("patch",), subresource="status"),
     Permission(Node.resource, (*READ, "patch")),
 )
-
-# The agents' pods are privileged, so their namespace must admit that.
-NAMESPACE_LABELS = {
-    f"pod-security.kubernetes.io/{mode}": "privileged" for mode in ("enforce", "audit", "warn")
-}

@@ -1,0 +1,15 @@
+import pytest
+
+from nodesmith.compliance.api import DEFINITIONS
+from nodesmith.install.crds import install_definitions
+from tests.compliance.scans.rig import Rig
+from tests.support.proxy import faulty_proxy
+
+
+@pytest.fixture
+async def rig(client, namespace):
+    await install_definitions(client, DEFINITIONS)
+    async with faulty_proxy(client) as proxy:
+        rig = Rig(client, namespace, proxy)
+        yield rig
+        await rig.remove_nodes()
