@@ -65,7 +65,6 @@ def clashes(one: Any, other: Any) -> bool:
 
 
 def _within(live: Any, body: Any) -> Any:
-    if not isinstance(body, dict):
-        return live
-    fields = live if isinstance(live, dict) else {}
-    return {name: _within(fields.get(name), inner) for name, inner in body.items()}
+    if isinstance(body, dict) and isinstance(live, dict):
+        return {name: _within(live.get(name), inner) for name, inner in body.items()}
+    return live
