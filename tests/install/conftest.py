@@ -28,7 +28,8 @@ def options(namespace):
     """Makes the options of an installation that keeps to this test's namespaces."""
 
     def make(settings=None, **fields):
-        settings = {"tuning": {"namespace": f"{namespace}-tuning"}} | (settings or {})
+        homes = {area: {"namespace": f"{namespace}-{area}"} for area in ("tuning", "compliance")}
+        settings = homes | (settings or {})
         return InstallOptions(**{"namespace": namespace, "settings": settings} | fields)
 
     return make

@@ -75,9 +75,28 @@ def _machines_preset(section: Json, site: "Site") -> Json:
     return preset(section, site)
 
 
+def _compliance(settings: "Settings", home: str) -> "Area":
+    from nodesmith.compliance.area import compliance_area
+
+    return compliance_area(settings.compliance)
+
+
+def _compliance_definitions() -> Iterable[Definition]:
+    from nodesmith.compliance.api import DEFINITIONS
+
+    return DEFINITIONS
+
+
+def _compliance_footprint(settings: "Settings", site: "Site") -> "Footprint":
+    from nodesmith.compliance.footprint import footprint
+
+    return footprint(settings.compliance, site)
+
+
 AREAS = (
     AreaEntry("machines", _machines, _machines_definitions, _machines_footprint, _machines_preset),
     AreaEntry("tuning", _tuning, _tuning_definitions, _tuning_footprint, _tuning_preset),
+    AreaEntry("compliance", _compliance, _compliance_definitions, _compliance_footprint),
 )
 
 
