@@ -5,7 +5,7 @@ from typing import get_args
 from nodesmith.compliance.api.results import CheckStatus
 from nodesmith.compliance.report.model import Change, ChangeKind
 from nodesmith.compliance.report.severity import rank
-from nodesmith.compliance.results.history import Entry, Record
+from nodesmith.compliance.results.history import Entry, Nodes, Record
 
 FAILING = (CheckStatus.FAIL, CheckStatus.ERROR)
 
@@ -58,7 +58,8 @@ def _kind(old: Entry | None, new: Entry | None) -> ChangeKind | None:
     if fails and not failed:
         return "regressed"
     # A rule that is no longer evaluated has not been fixed.
-    if failed and not fails and CheckStatus.PASS in (new.status, *new.nodes):
+    passes = new.status == CheckStatus.PASS or _passing_count(new) > _passing_count(old)
+    if failed and not fails and passes:
         return "fixed"
     if old.status != new.status:
         return "changed"
@@ -68,6 +69,10 @@ def _kind(old: Entry | None, new: Entry | None) -> ChangeKind | None:
     ):
         return "changed"
     return None
+
+
+def _passing_count(entry: Entry) -> int:
+    return entry.nodes.get(CheckStatus.PASS, Nodes()).count
 
 
 def _failing_count(entry: Entry) -> int:

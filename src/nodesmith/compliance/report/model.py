@@ -14,19 +14,19 @@ class _Part(msgspec.Struct, frozen=True, rename="camel"):
     """Unlike in an API object, every key is always written."""
 
 
-class NodeGroup(_Part):
+class NodeGroup(_Part, frozen=True):
     status: str
     count: int
     # Up to 100, and none where the check passes or does not apply.
     names: tuple[str, ...]
 
 
-class Remediation(_Part):
+class Remediation(_Part, frozen=True):
     name: str
     state: str
 
 
-class CheckReport(_Part):
+class CheckReport(_Part, frozen=True):
     # That of its ComplianceCheckResult.
     name: str
     id: str
@@ -47,7 +47,7 @@ class CheckReport(_Part):
     stale: bool
 
 
-class Change(_Part):
+class Change(_Part, frozen=True):
     kind: ChangeKind
     id: str
     rule: str
@@ -59,13 +59,13 @@ class Change(_Part):
     no_longer_failing: tuple[str, ...]
 
 
-class Coverage(_Part):
+class Coverage(_Part, frozen=True):
     scanned: int
     skipped: int
     skipped_names: tuple[str, ...]
 
 
-class ScanReport(_Part):
+class ScanReport(_Part, frozen=True):
     name: str
     type: str
     profile: str
@@ -88,7 +88,7 @@ class ScanReport(_Part):
     checks: tuple[CheckReport, ...]
 
 
-class Report(_Part):
+class Report(_Part, frozen=True):
     version: int
     kind: str
     name: str

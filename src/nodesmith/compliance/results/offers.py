@@ -26,7 +26,6 @@ _FROM_CONTENT = frozenset(
         marks.DEPENDS_ON,
         marks.DEPENDS_ON_OBJECT,
         marks.ENFORCEMENT_TYPE,
-        marks.HAS_UNSET_VALUE,
         marks.NODE_ROLE,
         marks.OPTIONAL,
         marks.UNSET_VALUE,
