@@ -32,6 +32,13 @@ async def populate(access: Access, nodes: int, pods: int) -> None:
         await send_all(access, batch, writers=16)
 
 
+def running_pod(number: int) -> Json:
+    """Return a pod of the population, for benchmarks that need no API server."""
+    pod = _pod(number, nodes=1000)
+    pod["metadata"]["namespace"] = "default"
+    return pod | _pod_status(number)
+
+
 def _digest(seed: object) -> str:
     return hashlib.sha256(str(seed).encode()).hexdigest()
 

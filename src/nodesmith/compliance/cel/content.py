@@ -12,7 +12,7 @@ from nodesmith.compliance.api.common import CEL, PLATFORM
 from nodesmith.compliance.api.content import RulePayload
 from nodesmith.compliance.cel.definitions import Definition, expand, names_in, needed_by
 from nodesmith.kube.manifests import Document, parse_document
-from nodesmith.kube.meta import Labels, Model
+from nodesmith.kube.meta import Json, Labels, Model
 
 _Name = Annotated[str, Meta(min_length=1)]
 
@@ -30,7 +30,7 @@ class CelRule(RulePayload):
 
     @property
     def payload(self) -> RulePayload:
-        fields = asdict(self) | {"scanner_type": CEL}
+        fields: Json = asdict(self) | {"scanner_type": CEL}
         return RulePayload(**{name: fields[name] for name in RulePayload.__struct_fields__})
 
     @property

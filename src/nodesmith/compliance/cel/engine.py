@@ -63,6 +63,10 @@ class Engine:
                 worker.kill()
             await worker.communicate(b"")
 
+    @property
+    def pid(self) -> int | None:
+        return self._worker.pid if self._worker else None
+
     async def ask(self, question: Question) -> Answer:
         worker = self._worker = self._worker or await _start()
         assert worker.stdin

@@ -139,7 +139,7 @@ def _logic(function: str, left: Program, right: Program) -> Program:
     """Either side may decide, even if the other is an error."""
     decisive = function == "_||_"
 
-    def run(scope: Scope) -> bool:
+    def run(scope: Scope) -> Any:
         if (first := _attempt(left, scope)) is decisive:
             return decisive
         if (second := _attempt(right, scope)) is decisive:
@@ -169,12 +169,12 @@ def _or_else(function: str, optional: Program, fallback: Program) -> Program:
 
 
 def _apply(call: Call, programs: Sequence[Program]) -> Program:
-    own = FUNCTIONS.get(call.function, lambda *arguments: NotImplemented)
+    own = FUNCTIONS.get(call.function)
 
     def run(scope: Scope) -> Any:
         arguments = [program(scope) for program in programs]
         try:
-            value = own(*arguments)
+            value = own(*arguments) if own else NotImplemented
         except (TypeError, AttributeError):
             raise no_overload(call.function, *arguments) from None
         if value is NotImplemented:

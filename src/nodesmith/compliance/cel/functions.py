@@ -147,6 +147,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "startsWith": _on_text(str.startswith),
     "endsWith": _on_text(str.endswith),
     "flatten": _flatten,
+    "first": lambda values: find(values, 0),
+    "last": lambda values: find(values, len(values) - 1),
     "optional.of": lambda value: Maybe(True, value),
     "optional.ofNonZeroValue": lambda value: Maybe(True, value) if value else NOTHING,
     "optional.none": lambda: NOTHING,

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
 from functools import cache
 from typing import Any
 
@@ -57,11 +58,11 @@ def call(function: str, is_method: bool, arguments: Sequence[Any]) -> Any:
     """Apply one of the library's functions or operators."""
     if any(type(argument) is Maybe for argument in arguments):
         raise no_overload(function, *arguments)
-    # Python has no unsigned integer, so such a value travels as text.
-    unsigned = tuple(type(argument) is Uint for argument in arguments)
-    data = {f"a{i}": str(int(value)) if unsigned[i] else value for i, value in enumerate(arguments)}
+    packed = [_packed(argument) for argument in arguments]
+    readers = tuple(reader for reader, _ in packed)
+    data = {f"a{index}": value for index, (_, value) in enumerate(packed)}
     try:
-        return _value(_application(function, is_method, unsigned).eval(data=data))
+        return _value(_application(function, is_method, readers).eval(data=data))
     except (ExpressionError, RuntimeError) as error:
         if "matching overload" in str(error):
             raise no_overload(function, *arguments) from None
@@ -74,10 +75,22 @@ def constant(name: str) -> Any:
     return _value(environment({}).compile(name).eval())
 
 
+def _packed(value: Any) -> tuple[str, Any]:
+    """Some values can enter the library only as text. Also return the function that reads it."""
+    match value:
+        case Uint():
+            return "uint", str(int(value))
+        case datetime():
+            return "timestamp", value.isoformat()
+        case timedelta():
+            return "duration", f"{value // timedelta(microseconds=1)}us"
+    return "dyn", value
+
+
 @cache
-def _application(function: str, is_method: bool, unsigned: tuple[bool, ...]) -> cel.Expression:
-    names = [f"a{index}" for index in range(len(unsigned))]
-    terms = [f"dyn(uint({name}))" if unsigned[i] else name for i, name in enumerate(names)]
+def _application(function: str, is_method: bool, readers: tuple[str, ...]) -> cel.Expression:
+    names = [f"a{index}" for index in range(len(readers))]
+    terms = [f"dyn({reader}({name}))" for reader, name in zip(readers, names, strict=True)]
     if _OPERATOR.fullmatch(function):
         source = function.replace("_", "{}").format(*terms)
     elif is_method:

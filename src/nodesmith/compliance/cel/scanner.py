@@ -1,6 +1,7 @@
 """The CEL scanner's process: from a scan's name to its check results and its result ConfigMap."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -28,6 +29,7 @@ from nodesmith.compliance.scanner.patience import patiently
 from nodesmith.compliance.scanner.publish import publish
 from nodesmith.errors import InputError, NodesmithError
 from nodesmith.kube.client import Client
+from nodesmith.kube.errors import NotFoundError
 from nodesmith.kube.meta import Key, Object
 from nodesmith.kube.scope import Scope
 from nodesmith.kube.snapshot import Snapshot
@@ -85,7 +87,9 @@ async def _current(client: Client, key: Key, run_id: str) -> ComplianceScan:
 async def _content(client: Client, namespace: str) -> Snapshot:
     objects: list[Object] = []
     for kind in KINDS:
-        objects.extend(await client.list(kind, Scope(namespace)))
+        # Older CRDs lack CustomRule. Whatever a profile names and lacks is an error later.
+        with suppress(NotFoundError):
+            objects.extend(await client.list(kind, Scope(namespace)))
     return Snapshot(objects)
 
 

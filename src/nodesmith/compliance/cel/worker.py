@@ -58,13 +58,13 @@ def _load(source: Source) -> Any:
 
 def evaluate(question: Question, inputs: dict[str, Any]) -> Answer:
     """Answer in this process and without limits, or raise ExpressionError."""
-    gives = list if question.lists else bool
+    gives: type[Any] = list if question.lists else bool
     tree = library.check(question.expression, [*question.inputs], [*question.variables], gives)
     program = program_of(tree)
     if question.compile_only:
         return Answer()
     value = program({**question.variables, **inputs})
-    if type(value) is not gives:
+    if not isinstance(value, gives):
         raise ExpressionError(f"it gave {type_name(value)}, but must give {gives.__name__}")
     if not question.lists:
         return Answer(holds=value)
