@@ -4,12 +4,15 @@ from pathlib import Path
 
 import structlog
 
-from nodesmith.compliance.api.content import ProfileBundle
+from nodesmith.compliance.api.content import ProfileBundle, Rule, Variable
 from nodesmith.compliance.bundles.from_cel import cel_members
 from nodesmith.compliance.bundles.from_stream import stream_members
 from nodesmith.compliance.bundles.objects import Member
 from nodesmith.compliance.bundles.store import store_members
 from nodesmith.compliance.cel.content import CelContent, read_cel_content
+from nodesmith.compliance.cel.engine import Engine
+from nodesmith.compliance.cel.selection import selected
+from nodesmith.compliance.cel.validation import problem_of
 from nodesmith.compliance.content.datastream import read_benchmark
 from nodesmith.compliance.scanner.patience import is_api_outage, patiently
 from nodesmith.errors import InputError
@@ -40,12 +43,23 @@ async def parse(
 ) -> None:
     """All content is read before anything is written, so a bad file changes nothing."""
     members = read_members(bundle, stream, cel)
+    await _compile(members)
     await patiently(
         lambda: store_members(client, bundle, members),
         # A create whose answer was lost may still land after the next list.
         may_pass=lambda error: is_api_outage(error) or isinstance(error, AlreadyExistsError),
     )
     log.info("the bundle is parsed", objects=len(members))
+
+
+async def _compile(members: list[Member]) -> None:
+    variables = [member for member in members if isinstance(member, Variable)]
+    rules = (member for member in members if isinstance(member, Rule) and member.expression)
+    async with Engine() as engine:
+        for rule in rules:
+            if problem := await problem_of(selected(rule, variables), engine):
+                # On one line, since the pod's last is what the bundle's status quotes.
+                raise InputError(" ".join(f"rule {rule.id}: {problem}".split()))
 
 
 def _read_cel(path: Path) -> CelContent:

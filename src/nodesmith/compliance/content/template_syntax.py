@@ -1,10 +1,11 @@
 """Parses the part of Go's `text/template` that content uses."""
 
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from urllib.parse import unquote_plus
+
+import msgspec
 
 from nodesmith.errors import InputError
 from nodesmith.runtime.conditions import shorten
@@ -166,8 +167,9 @@ class Parser:
                 self.names[name] = None
             return Name(word)
         try:
-            return Constant(json.loads(word, strict=False))
-        except ValueError:
+            # Stricter than the standard library, which would let half a surrogate pair through.
+            return Constant(msgspec.json.decode(word, type=str | int | bool))
+        except (msgspec.DecodeError, ValueError):
             raise TemplateError(f"a template cannot hold {shorten(word, 40)!r}") from None
 
 

@@ -157,7 +157,7 @@ def _select(
         grown = grown + len(chunk) if unfinished is not None and unfinished is growing else 0
         growing = unfinished
         if growing is not None and grown > MAX_ELEMENT_BYTES:
-            raise _too_large(f"a {local_name(growing)} in {name}", MAX_ELEMENT_BYTES)
+            raise _too_large(f"one <{local_name(growing)}> in {name}", MAX_ELEMENT_BYTES)
         _prune(root, held)
 
 

@@ -16,7 +16,8 @@ from nodesmith.compliance.settings import ComplianceSettings
 from nodesmith.compliance.tailoring.decision import READY, Decision, decide, failed, output_key
 from nodesmith.errors import InputError
 from nodesmith.kube.core import ConfigMap
-from nodesmith.kube.meta import Key, controller_reference, to_json
+from nodesmith.kube.informer import Handler
+from nodesmith.kube.meta import Key, Object, controller_reference, to_json
 from nodesmith.kube.mirror import Change
 from nodesmith.kube.patch import contains, merge_patch
 from nodesmith.kube.scope import Scope
@@ -24,7 +25,7 @@ from nodesmith.runtime.context import Context
 from nodesmith.runtime.controller import Controller
 from nodesmith.runtime.permissions import READ, Permission
 
-_REFERENCED = (ProfileBundle, Profile, RuleFacts, Variable, CustomRule)
+_REFERENCED: tuple[type[Object], ...] = (ProfileBundle, Profile, RuleFacts, Variable, CustomRule)
 
 PERMISSIONS = (
     Permission(TailoredProfile.resource, (*READ, "patch")),
@@ -66,18 +67,13 @@ async def run(context: Context, settings: ComplianceSettings) -> None:
 
     controller = Controller("tailoredprofile", reconcile, keys=keys)
     labelled = Scope(scope.namespace, label_selector=marks.TAILORED_PROFILE)
+    handlers: dict[type[Object], Handler[Any]] = dict.fromkeys(_REFERENCED, on_reference)
+    handlers[TailoredProfile] = controller.on_change
     async with (
-        cache.watch(TailoredProfile, scope, controller.on_change) as tailored_profiles,
         cache.watch(ConfigMap, labelled, on_output) as outputs,
-        cache.watch(ProfileBundle, scope, on_reference) as bundles,
-        cache.watch(Profile, scope, on_reference) as profiles,
-        cache.watch(RuleFacts, scope, on_reference) as rules,
-        cache.watch(Variable, scope, on_reference) as variables,
-        cache.watch(CustomRule, scope, on_reference) as custom_rules,
+        cache.watch_all(scope, handlers),
     ):
-        for informer in (tailored_profiles, outputs, bundles, profiles, rules, variables):
-            await informer.synced()
-        await custom_rules.synced()
+        await outputs.synced()
         await controller.run()
 
 

@@ -1,0 +1,80 @@
+from datetime import UTC, datetime, timedelta
+
+import msgspec
+import pytest
+
+from nodesmith.compliance import marks
+from nodesmith.compliance.api.content import BundleStatus, ProfileBundle
+from nodesmith.compliance.bundles.progress import Attempt, ParserPod, State, Step, next_step
+from nodesmith.kube.meta import ObjectMeta
+
+START = datetime(2025, 1, 1, tzinfo=UTC)
+ATTEMPT = Attempt("abc", START)
+PENDING, VALID, INVALID = State
+LATE = "not parsed within phaseTimeout: "
+
+
+def pod(phase, attempt=ATTEMPT, container="profileparser", state=None, **status):
+    annotations = {marks.PARSE: str(attempt)}
+    metadata = {"name": "b-pp", "annotations": annotations, "creationTimestamp": START}
+    statuses = [{"name": container, "image": "i:1", "state": state}] if state else []
+    status |= {"phase": phase, "containerStatuses": statuses}
+    return msgspec.convert({"metadata": metadata, "status": status}, ParserPod)
+
+
+def failed(code, container="profileparser", **detail):
+    return pod("Failed", container=container, state={"terminated": {"exitCode": code, **detail}})
+
+
+def seconds(count):
+    return timedelta(seconds=count)
+
+
+PULLING = pod("Pending", state={"waiting": {"reason": "ErrImagePull", "message": "no such tag"}})
+UNPLACED = pod(
+    "Pending", conditions=[{"type": "PodScheduled", "status": "False", "message": "0/3"}]
+)
+OLD = pod("Succeeded", Attempt("other", START))
+
+
+@pytest.mark.parametrize(
+    ("state", "parser", "age", "step"),
+    [
+        (PENDING, None, 0, Step(PENDING, creates_pod=True, wake_after=seconds(60))),
+        (PENDING, pod("Running"), 10, Step(PENDING, wake_after=seconds(50))),
+        (PENDING, OLD, 0, Step(PENDING, deletes_pod=True, wake_after=seconds(60))),
+        (PENDING, pod("Succeeded"), 99, Step(VALID, deletes_pod=True)),
+        (VALID, None, 99, Step(VALID)),
+        (PENDING, PULLING, 1, Step(INVALID, "cannot pull i:1: no such tag")),
+        (INVALID, PULLING, 99, Step(INVALID, "earlier")),
+        (INVALID, None, 99, Step(INVALID, "earlier", creates_pod=True)),
+        (INVALID, pod("Succeeded"), 99, Step(VALID, deletes_pod=True)),
+        (INVALID, failed(1, message="log\nerror: bad\n"), 1, Step(INVALID, "bad")),
+        (
+            PENDING,
+            failed(1, "content-container", message="cp: no file"),
+            1,
+            Step(INVALID, "cannot copy the content from i:1: cp: no file"),
+        ),
+        (PENDING, failed(137), 1, Step(PENDING, wake_after=seconds(4))),
+        (PENDING, failed(137), 10, Step(PENDING, deletes_pod=True, wake_after=seconds(50))),
+        (PENDING, pod("Failed", message="evicted"), 60, Step(INVALID, "evicted")),
+        (
+            PENDING,
+            failed(137, reason="OOMKilled"),
+            1,
+            Step(INVALID, "the parser ran out of memory: the content is too large"),
+        ),
+        (PENDING, UNPLACED, 60, Step(INVALID, f"{LATE}pod b-pp cannot be scheduled: 0/3")),
+        (PENDING, pod("Running"), 60, Step(INVALID, f"{LATE}pod b-pp is still Running")),
+    ],
+)
+def test_each_state_of_the_pod_leads_to_an_end(state, parser, age, step):
+    status = BundleStatus(data_stream_status=state, error_message="earlier")
+    bundle = ProfileBundle(metadata=ObjectMeta(name="b"), status=status)
+    assert next_step(bundle, ATTEMPT, parser, seconds(60), START + seconds(age)) == step
+
+
+@pytest.mark.parametrize("text", ["", "again", "v2 abc 2025-01-01T00:00:00Z", "v1 abc 2025-01-01"])
+def test_an_annotation_that_is_not_ours_means_a_new_attempt(text):
+    assert Attempt.of(ProfileBundle(metadata=ObjectMeta(annotations={marks.PARSE: text}))) is None
