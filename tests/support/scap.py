@@ -58,7 +58,9 @@ def _tag(tag, /, *children, **attributes):
         for key, text in attributes.items()
         if text is not None
     )
-    return f"<{tag}{given}>{''.join(children)}</{tag}>"
+    # oscap overlooks an element that touches the one before it.
+    gap = "" if tag == "sub" or tag.startswith("html:") else "\n"
+    return f"<{tag}{given}>{''.join(children)}</{tag}>{gap}"
 
 
 @dataclass(frozen=True)
