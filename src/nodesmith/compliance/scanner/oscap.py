@@ -12,16 +12,18 @@ from lxml import etree
 
 from nodesmith.compliance.content import tailoring
 from nodesmith.compliance.content.xml import XmlError, elements
-from nodesmith.compliance.names import TAILORING_KEY
+from nodesmith.compliance.names import TAILORING_KEY, short
 from nodesmith.compliance.scanner.job import Job
 from nodesmith.compliance.scanner.programs import Ended, run_program
 from nodesmith.errors import NodesmithError
+from nodesmith.runtime.conditions import name_some
 
 log = structlog.get_logger()
 
 # Nothing failed, and something did.
 _EVALUATED = (0, 2)
 _SKIPPED_DOWNLOAD = re.compile(r"points out to the remote '([^']+)'")
+_LOST_RULE = re.compile(r"Selector ID\((\S+)\) does not exist")
 # Debian's build of 1.4 lacks a dictionary that data streams do not need, and says so on each run.
 _NOISE = re.compile(r"openscap-cpe-dict\.xml|add default CPE|^W: |^\$ oscap")
 _SOURCE_LINE = re.compile(r" \[\S+\.c:\d+\]$")
@@ -34,10 +36,16 @@ class Evaluated(NamedTuple):
 
     @property
     def warnings(self) -> list[str]:
-        return [
+        warnings = [
             f"Any rule that needs {address} is not checked, as noExternalResources is set."
             for address in sorted(set(_SKIPPED_DOWNLOAD.findall(self.log)))
         ]
+        if lost := {short(rule) for rule in _LOST_RULE.findall(self.log)}:
+            warnings.append(
+                f"The profile names rules that OpenSCAP did not find: {name_some(lost, 300)}. "
+                "If the content has them, put each of its elements on a line of its own."
+            )
+        return warnings
 
 
 def check_content(content: Path) -> None:
@@ -82,6 +90,8 @@ def _bare_tailoring(folder: Path, scratch: Path) -> Path:
     file = scratch / TAILORING_KEY
     given = folder / TAILORING_KEY
     for found in elements(given, TAILORING_KEY, ("Tailoring",), max_bytes=tailoring.MAX_BYTES):
+        # It also overlooks an element that touches the one before it.
+        etree.indent(found)
         file.write_bytes(etree.tostring(found, encoding="utf-8", with_tail=False))
     if not file.exists():
         raise XmlError(f"{TAILORING_KEY} is not an XCCDF Tailoring")

@@ -23,7 +23,7 @@ from nodesmith.kube.client import Client
 from nodesmith.runtime.conditions import name_some
 
 _NO_NODE = Blind("notapplicable", "a node's files need a scan of type Node")
-_NOT_ASKED_FOR = Blind("error", "the content reads API objects that no selected rule asks for")
+_NOT_ASKED_FOR = Blind("error", f"the content reads a file in {API_ROOT} that no endpoint fills")
 
 
 async def scan_platform(client: Client, job: Job) -> Outcome:
