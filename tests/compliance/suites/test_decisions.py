@@ -156,6 +156,7 @@ def test_tailored_profiles(given, expected):
         (["new-one"], {}, "PENDING", "ProfileBundle new"),
         (["TailoredProfile/t"], {"given": [tailored("t", "PENDING")]}, "PENDING", "not READY"),
         (["TailoredProfile/t"], {"given": [tailored("t", "ERROR")]}, "INVALID", "no rule"),
+        (["kubernetes-baseline"], {"given": [tailored("kubernetes-baseline")]}, "INVALID", "hides"),
         (["Rule/x"], {}, "INVALID", "not Rule"),
         ([], {}, "INVALID", "at least one"),
         (["os-api"], {"roles": ["@all", "worker"]}, "INVALID", "stand alone"),
@@ -230,13 +231,15 @@ def test_scans_carry_their_profiles_id():
         {"name": "b", "profile": "xccdf_strict", "content": "other-ds.xml"},
         {"name": "c", "profile": "kubernetes-baseline", "scannerType": "CEL"},
         {"name": "d", "profile": "xccdf_t", "tailoringConfigMap": {"name": "t-tp"}},
+        {"name": "e", "profile": "mine", "scannerType": "CEL"},
     ]
-    decision, _ = decided(suite("s", *entries), *CONTENT)
+    decision, _ = decided(suite("s", *entries), *CONTENT, tailored("mine"))
     assert [each.metadata.labels[marks.PROFILE_GUID] for each in decision.create] == [
         "guid-os-strict",
         "",
         "guid-kubernetes-baseline",
         str(uuid.uuid5(uuid.NAMESPACE_DNS, "xccdf_t")),
+        str(uuid.uuid5(uuid.NAMESPACE_DNS, "xccdf_compliance.openshift.io_profile_mine")),
     ]
 
 

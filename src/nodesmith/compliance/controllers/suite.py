@@ -4,7 +4,13 @@ from datetime import timedelta
 from functools import partial
 
 from nodesmith.compliance import marks, metrics
-from nodesmith.compliance.api import ComplianceScan, ComplianceSuite, Profile, ProfileBundle
+from nodesmith.compliance.api import (
+    ComplianceScan,
+    ComplianceSuite,
+    Profile,
+    ProfileBundle,
+    TailoredProfile,
+)
 from nodesmith.compliance.api.scan import Phase, Result
 from nodesmith.compliance.settings import ComplianceSettings
 from nodesmith.compliance.suites.claims import controller_name
@@ -21,14 +27,16 @@ from nodesmith.runtime.status import status_of
 
 REFUSAL_DELAY = timedelta(minutes=1)
 
+# Read for the id of each scan's profile.
+_CONTENT = (Profile, TailoredProfile, ProfileBundle)
+
 PERMISSIONS = (
     Permission(ComplianceSuite.resource, (*READ, "patch")),
     Permission(ComplianceSuite.resource, ("patch",), subresource="status"),
     # Some clusters ask for this of whoever sets `blockOwnerDeletion`.
     Permission(ComplianceSuite.resource, ("update",), subresource="finalizers"),
     Permission(ComplianceScan.resource, (*READ, "create", "patch", "delete")),
-    Permission(Profile.resource, READ),
-    Permission(ProfileBundle.resource, READ),
+    *(Permission(kind.resource, READ) for kind in _CONTENT),
 )
 
 _REMARKS: dict[str, str] = {
@@ -61,8 +69,7 @@ async def run(context: Context, settings: ComplianceSettings) -> None:
         {
             ComplianceSuite: on_suite,
             ComplianceScan: on_scan,
-            Profile: lambda change: controller.enqueue_all(),
-            ProfileBundle: lambda change: controller.enqueue_all(),
+            **dict.fromkeys(_CONTENT, lambda change: controller.enqueue_all()),
         },
     ):
         try:

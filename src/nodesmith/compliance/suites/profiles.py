@@ -1,7 +1,5 @@
 """What a scan must say in order to evaluate a Profile or a TailoredProfile."""
 
-import uuid
-
 from msgspec.structs import replace
 
 from nodesmith.compliance import marks
@@ -9,6 +7,8 @@ from nodesmith.compliance.api import Profile, ProfileBundle, TailoredProfile
 from nodesmith.compliance.api.common import CEL, NODE, PLATFORM, NamedReference
 from nodesmith.compliance.api.scan import TailoringReference
 from nodesmith.compliance.api.suite import SuiteScan
+from nodesmith.compliance.bundles.objects import profile_guid
+from nodesmith.compliance.names import TAILORED_PREFIX
 from nodesmith.errors import InputError, NodesmithError
 from nodesmith.kube.meta import Object, ObjectT
 from nodesmith.kube.view import View
@@ -35,14 +35,15 @@ def scan_of(view: View, reference: NamedReference, namespace: str) -> SuiteScan:
     raise InputError(f"profiles: the kind must be Profile or TailoredProfile, not {reference.kind}")
 
 
-def profile_guid(view: View, scan: SuiteScan, namespace: str) -> str:
+def guid_of(view: View, scan: SuiteScan, namespace: str) -> str:
     """Return the id under which other tools know the scan's profile, or nothing if unknown."""
-    derived = str(uuid.uuid5(uuid.NAMESPACE_DNS, scan.profile))
-    if scan.tailoring_config_map:
-        return derived
     if scan.scanner_type == CEL:
+        if view.get(TailoredProfile, scan.profile, namespace):
+            return profile_guid(TAILORED_PREFIX + scan.profile)
         named = view.get(Profile, scan.profile, namespace)
-        return named.metadata.labels.get(marks.PROFILE_GUID, derived) if named else derived
+        return named.metadata.labels.get(marks.PROFILE_GUID, "") if named else ""
+    if scan.tailoring_config_map:
+        return profile_guid(scan.profile)
     # Bundles share profile ids, and only the scan's name tells two bundles of one file apart.
     matches = [
         profile
@@ -57,6 +58,9 @@ def profile_guid(view: View, scan: SuiteScan, namespace: str) -> str:
 
 def _of_profile(view: View, profile: Profile) -> SuiteScan:
     if _is_cel(profile):
+        # A CEL scan has only the name to go by, and looks for a TailoredProfile first.
+        if view.get(TailoredProfile, *profile.key):
+            raise InputError(f"TailoredProfile {profile.name} hides the Profile: rename it")
         return _cel_scan(profile)
     if marks.PRODUCT_TYPE not in profile.metadata.annotations:
         raise InputError(

@@ -13,7 +13,7 @@ from nodesmith.compliance.api.common import NODE
 from nodesmith.compliance.api.scan import Phase, ScanSpec
 from nodesmith.compliance.api.suite import SuiteScan
 from nodesmith.compliance.suites.claims import SCANS_BY_SUITE, check_name, controls, why_taken
-from nodesmith.compliance.suites.profiles import profile_guid
+from nodesmith.compliance.suites.profiles import guid_of
 from nodesmith.compliance.suites.schedule import Schedule, parse_schedule
 from nodesmith.errors import InputError
 from nodesmith.kube.meta import Json, ObjectMeta, controller_reference, to_json
@@ -102,7 +102,7 @@ def _wanted(view: View, suite: ComplianceSuite, entry: SuiteScan) -> ComplianceS
     metadata = ObjectMeta(
         name=entry.name,
         namespace=namespace,
-        labels={marks.SUITE: suite.name, marks.PROFILE_GUID: profile_guid(view, entry, namespace)},
+        labels={marks.SUITE: suite.name, marks.PROFILE_GUID: guid_of(view, entry, namespace)},
         owner_references=(controller_reference(suite),),
     )
     spec = ScanSpec(**{name: getattr(entry, name) for name in ScanSpec.__struct_fields__})

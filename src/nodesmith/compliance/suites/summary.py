@@ -8,7 +8,7 @@ from nodesmith.compliance.api.scan import Phase, Result
 from nodesmith.compliance.api.suite import SuiteScanStatus, SuiteStatus
 from nodesmith.compliance.suites.suite import SuiteDecision
 from nodesmith.kube.meta import Condition
-from nodesmith.runtime.conditions import MAX_MESSAGE, condition, find, name_some, shorten
+from nodesmith.runtime.conditions import MAX_MESSAGE, condition, name_some, shorten
 
 READY = "Ready"
 PROCESSING = "Processing"
@@ -50,10 +50,8 @@ def _standing(scan: ComplianceScan | None) -> tuple[Phase, Result]:
     if scan is None or scan.status.phase not in tuple(Phase):
         return _WAITING
     status = scan.status
-    ready = find(status.conditions, READY)
-    # A result that is about to be replaced is none. An invalid scan may never start again.
-    is_invalid = ready is not None and ready.reason == INVALID
-    if status.phase == Phase.DONE and marks.RESCAN in scan.metadata.annotations and not is_invalid:
+    # A result that is about to be replaced is none, as between the retries of a time-out.
+    if status.phase == Phase.DONE and marks.RESCAN in scan.metadata.annotations:
         return _WAITING
     result = Result(status.result) if status.result in tuple(Result) else Result.NOT_AVAILABLE
     return Phase(status.phase), result
