@@ -194,3 +194,20 @@ def test_probes_and_paths_are_found_through_definitions_sets_and_variables():
 )
 def test_xhtml_becomes_readable_text(markup, text):
     assert plain_text(etree.fromstring(f"<description>{markup}</description>")) == text
+
+
+def test_the_builders_checks_give_both_verdicts_in_oscap(openscap, tmp_path):
+    (tmp_path / "root").mkdir()
+    (tmp_path / "root/a.yaml").write_text("mode: safe\n")
+    checks = {
+        "pass_text": scap.text_file("/a.yaml", "^mode: (.*)$", variable="var_mode"),
+        "fail_text": scap.text_file("/a.yaml", "^mode", exists=False),
+        "pass_yaml": scap.yaml_file("/a.yaml", ".mode", "safe"),
+        "fail_yaml": scap.yaml_file("/a.yaml", ".mode", "other"),
+    }
+    rules = (scap.rule(name, check) for name, check in checks.items())
+    stream = scap.write_stream(tmp_path, *rules, values=[scap.value("var_mode", "safe")])
+    oscap_resolves(openscap, stream, "default", tmp_path)
+    results = etree.parse(tmp_path / "results.xml").iter("{*}rule-result")
+    verdicts = {result.get("idref"): result.findtext("{*}result") for result in results}
+    assert verdicts == {rule_id(name): name[:4] for name in checks}
