@@ -40,7 +40,9 @@ spec:
     rationale: Findings are routed by this label.
   setValues:
   - name: kubernetes-exempt-namespaces
-    value: kube-system, nodesmith, openshift-cluster-node-tuning-operator, openshift-compliance, cni
+    value: >-
+      kube-system, nodesmith, openshift-cluster-node-tuning-operator, openshift-compliance,
+      dra-driver-sriov, calico-system
     rationale: The network plug-in needs the node's network.
 ---
 apiVersion: compliance.openshift.io/v1alpha1
