@@ -10,6 +10,4 @@ def content_crds(cluster):
 
 @pytest.fixture
 def rig(content_crds, cluster, client, namespace):
-    rig = Rig(cluster, client, namespace)
-    rig.add_account()
-    return rig
+    return Rig(cluster, client, namespace)

@@ -8,7 +8,6 @@ from nodesmith.compliance.api import DEFINITIONS, ProfileBundle, TailoredProfile
 from nodesmith.compliance.bundles.parser import parse
 from nodesmith.compliance.bundles.progress import ParserPod
 from nodesmith.compliance.controllers import bundle, tailored_profile
-from nodesmith.compliance.pods.parser import ACCOUNT
 from nodesmith.compliance.settings import ComplianceSettings
 from nodesmith.errors import InputError
 from nodesmith.kube.cache import open_cache
@@ -30,9 +29,6 @@ def install_crds(cluster, text=""):
 class Rig:
     def __init__(self, cluster, client, namespace):
         self.cluster, self.client, self.namespace = cluster, client, namespace
-
-    def add_account(self):
-        self.cluster.kubectl("create", "serviceaccount", ACCOUNT.account, "-n", self.namespace)
 
     @contextlib.asynccontextmanager
     async def operator(self, **settings):

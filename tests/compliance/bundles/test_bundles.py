@@ -158,20 +158,15 @@ async def test_content_that_cannot_be_stored_whole_writes_nothing(rig, tmp_path)
     assert not [w for w in rig.writes() if w.name in ("a-default", "a-fine", "a-x-y")]
 
 
-async def test_a_pod_that_is_refused_or_never_ends_gives_the_cause(
-    content_crds, cluster, client, namespace, tmp_path, monkeypatch
-):
-    monkeypatch.setattr(controller, "REFUSAL_RETRY", Duration(milliseconds=50))
-    rig, stream = Rig(cluster, client, namespace), first_version(tmp_path)
+async def test_a_pod_that_is_refused_or_never_ends_gives_the_cause(rig, tmp_path):
+    stream = first_version(tmp_path)
     async with rig.operator(phase_timeout=Duration(seconds=1)):
-        await rig.create(ProfileBundle, "early", contentFile=stream.name)
-        await rig.reaches(ProfileBundle, "early", "INVALID", '"profileparser" not found')
-        rig.add_account()
+        await rig.create(ProfileBundle, "refused", contentImage=" spaced", contentFile=stream.name)
+        await rig.reaches(ProfileBundle, "refused", "INVALID", "cannot create the parser's pod")
         await rig.create(ProfileBundle, "slow", contentFile=stream.name)
         await rig.reaches(ProfileBundle, "slow", "INVALID", "not parsed within phaseTimeout")
-        for name in ("early", "slow"):
-            await rig.run_parser(name, stream)
-            await rig.reaches(ProfileBundle, name, "VALID")
+        await rig.run_parser("slow", stream)
+        await rig.reaches(ProfileBundle, "slow", "VALID")
 
 
 async def test_the_built_in_bundle_is_made_repaired_and_upgraded(rig, monkeypatch):

@@ -75,9 +75,7 @@ async def either_rig(request, samples):
         install_crds(cluster, "\n".join(file.read_text() for file in samples.glob("crds/*.yaml")))
     cluster.kubectl("create", "namespace", "content-samples")
     async with Client(await load_credentials(cluster.kubeconfig)) as client:
-        rig = Rig(cluster, client, "content-samples")
-        rig.add_account()
-        yield rig
+        yield Rig(cluster, client, "content-samples")
 
 
 async def test_the_samples_become_objects(either_rig, samples, stream):

@@ -111,6 +111,7 @@ apiVersion: v1
 kind: ConfigMap
 metadata:
   name: a
+  creationTimestamp: null
   annotations:
     kept: "yes"
     complianceascode.io/depends-on: other_rule

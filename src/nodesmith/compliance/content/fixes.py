@@ -9,7 +9,7 @@ from nodesmith.compliance.content.model import FixText, RuleInfo
 from nodesmith.compliance.content.template import Rendered, TemplateError, render
 from nodesmith.compliance.names import short
 from nodesmith.errors import InputError
-from nodesmith.kube.manifests import parse_manifests
+from nodesmith.kube.manifests import Manifest, parse_manifests
 from nodesmith.kube.meta import Json
 
 MAX_OBJECTS = 100
@@ -60,10 +60,16 @@ def render_fix(fix: FixText, values: Mapping[str, str]) -> tuple[Rendered, list[
     manifests = parse_manifests(rendered.text.encode(errors="replace"), source)
     if len(manifests) > MAX_OBJECTS:
         raise InputError(f"{source} has more than the limit of {MAX_OBJECTS} objects")
-    for manifest in manifests:
-        if not isinstance((manifest.body.get("metadata") or {}).get("annotations") or {}, dict):
-            raise manifest.error("must be a mapping", "metadata", "annotations")
-    return rendered, [manifest.body for manifest in manifests]
+    return rendered, [_as_stored(manifest) for manifest in manifests]
+
+
+def _as_stored(manifest: Manifest) -> Json:
+    """Drop the empty metadata that the API server would, so that a stored copy compares equal."""
+    body = manifest.body
+    metadata = {key: value for key, value in (body.pop("metadata", None) or {}).items() if value}
+    if not isinstance(metadata.get("annotations", {}), dict):
+        raise manifest.error("must be a mapping", "metadata", "annotations")
+    return body | {"metadata": metadata} if metadata else body
 
 
 def _remediation(suffix: str, body: Json, rendered: Rendered) -> FixObject:
