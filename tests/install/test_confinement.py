@@ -3,12 +3,12 @@
 import pytest
 
 from nodesmith.install.installer import install
-from nodesmith.kube.core import Node, Pod
+from nodesmith.kube.core import ConfigMap, Node, Pod
 from nodesmith.kube.errors import ForbiddenError
 from nodesmith.kube.meta import Key
 from nodesmith.tuning.api import BOOTCMDLINE_ANNOTATION, Profile
 from tests.support.accounts import signed_in
-from tests.support.builders import node_body, pod_body
+from tests.support.builders import config_map_body, node_body, pod_body
 from tests.support.waiting import eventually
 
 STATUS = {"status": {"tunedProfile": "x"}}
@@ -77,3 +77,33 @@ async def test_an_agent_is_confined_to_its_node(cluster, client, options, namesp
     async with signed_in(cluster, account) as unbound:
         assert "token of its pod" in await refusal(report(unbound, own))
         assert "token of its pod" in await refusal(unbound.patch(Node, own, annotate()))
+
+
+async def test_a_scanner_can_write_only_the_config_map_of_its_pod(
+    cluster, client, options, namespace, nodes
+):
+    await install(client, options())
+    account = Key("resultscollector", f"{namespace}-compliance")
+    pod = pod_body("s-own-pod", nodes[0].name, namespace=account.namespace)
+    pod["spec"]["serviceAccountName"] = account.name
+    await client.create(Pod, pod)
+    await client.create(ConfigMap, config_map_body("s-other-pod", account.namespace))
+
+    def create(scanner, **metadata):
+        return scanner.create(ConfigMap, {"metadata": {"namespace": account.namespace, **metadata}})
+
+    async with signed_in(cluster, account, "s-own-pod") as scanner:
+
+        async def is_enforced():
+            return "its own pod" in await refusal(create(scanner, generateName="s-own-pod"))
+
+        await eventually(is_enforced)
+        for name in ("s-third-pod", nodes[0].name):
+            assert "its own pod" in await refusal(create(scanner, name=name))
+        other = Key("s-other-pod", account.namespace)
+        assert await refusal(scanner.patch(ConfigMap, other, {"data": {"exit-code": "0"}}))
+        assert await refusal(scanner.delete(ConfigMap, other))
+        await create(scanner, name="s-own-pod")
+
+    async with signed_in(cluster, account) as unbound:
+        assert "token of its pod" in await refusal(create(unbound, name="s-third-pod"))

@@ -234,3 +234,15 @@ def test_a_port_for_both_health_and_metrics_is_listed_once():
     assert container["readinessProbe"]["httpGet"]["port"] == "metrics"
     [policy] = of_kind(objects, "NetworkPolicy")
     assert policy["spec"]["ingress"] == [{"ports": [{"port": 9000, "protocol": "TCP"}]}]
+
+
+def test_compliance_adds_its_metrics_port_and_its_alert():
+    objects = rendered(Facts(assumed_apis(["monitoring.coreos.com"])))
+    [service], [alerts] = of_kind(objects, "Service"), of_kind(objects, "PrometheusRule")
+    assert [(port["port"], port.get("targetPort")) for port in service["spec"]["ports"]] == [
+        (10258, None),
+        (8585, 10258),
+    ]
+    assert "NonCompliant" in [rule["alert"] for rule in alerts["spec"]["groups"][0]["rules"]]
+    [service] = of_kind(rendered(settings={"metrics": {"port": 8585}}), "Service")
+    assert [port["port"] for port in service["spec"]["ports"]] == [8585]

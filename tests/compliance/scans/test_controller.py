@@ -127,6 +127,18 @@ async def test_a_platform_scan_without_storage_keeps_its_pods_in_debug(rig):
         assert await rig.names(kind) == []
 
 
+async def test_what_the_compliance_operator_left_is_replaced(rig):
+    metadata = {"namespace": rig.namespace}
+    await rig.client.create(Secret, {"metadata": metadata | {"name": "root-ca-s"}})
+    body = {"metadata": metadata | {"name": "s-rs"}, "spec": {"ports": [{"port": 8443}]}}
+    old = await rig.client.create(Service, body)
+    await rig.add_scan(scanType="Platform")
+    async with rig.operator():
+        await rig.reaches("RUNNING")
+    await check_certificates(rig)
+    assert (await rig.client.get(Service, *old.key)).metadata.uid != old.metadata.uid
+
+
 async def test_a_cel_scan_has_only_its_pod(rig):
     await rig.add_scan(scanType="Platform", scannerType="CEL")
     async with rig.operator():

@@ -4,6 +4,7 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
+from nodesmith.compliance import names
 from nodesmith.compliance.api import (
     ComplianceCheckResult,
     ComplianceRemediation,
@@ -22,7 +23,7 @@ from nodesmith.compliance.scans.kinds import (
     Service,
 )
 from nodesmith.compliance.scans.machine import is_under_way
-from nodesmith.compliance.scans.situation import scan_name_of, size_of
+from nodesmith.compliance.scans.situation import scan_name_of, secret_names, size_of
 from nodesmith.compliance.settings import ComplianceSettings
 from nodesmith.kube.core import Deployment, Node
 from nodesmith.kube.informer import Handler
@@ -61,6 +62,10 @@ PERMISSIONS = (
 )
 
 _UNDER_WAY = Index(ComplianceScan, lambda scan: ("yes",) if is_under_way(scan) else ())
+_BY_PART = Index(
+    ComplianceScan,
+    lambda scan: (scan.name, names.result_server(scan.name), *secret_names(scan.name)),
+)
 _BY_TAILORING = Index(
     ComplianceScan,
     lambda scan: [each.name for each in (scan.spec.tailoring_config_map,) if each],
@@ -88,8 +93,7 @@ class _Wiring:
             ComplianceScan: self._controller.on_change,
             ScanPod: self._on_pod,
             ConfigMapMetadata: self._on_config_map,
-            Claim: self._on_claim,
-            **dict.fromkeys((SecretMetadata, Service, Deployment), self._on_part),
+            **dict.fromkeys((SecretMetadata, Service, Deployment, Claim), self._on_named_part),
             # These are read once in a run, and wake nothing.
             **dict.fromkeys((Profile, ProfileBundle, TailoredProfile), lambda change: None),
         }
@@ -113,34 +117,36 @@ class _Wiring:
             delay = GATHERING + size * GATHERING_PER_OBJECT
             self._controller.enqueue(Key(scan, self._namespace), after=delay)
 
+    def _wake_all(self, index: Index[ComplianceScan], value: str) -> None:
+        if self._is_synced:
+            for scan in self._cache.lookup(index, value, self._namespace):
+                self._wake(scan.name)
+
     def _wake_those_waiting(self, besides: str = "") -> None:
         for scan in self._reconciler.slots.waiting:
             if scan != besides:
                 self._wake(scan)
 
-    def _on_part(self, change: Change[Any]) -> None:
+    def _on_labelled(self, change: Change[Any]) -> None:
         versions: list[Object] = change.versions
         for scan in {scan_name_of(part) for part in versions}:
             self._wake(scan)
 
+    def _on_named_part(self, change: Change[Any]) -> None:
+        self._wake_all(_BY_PART, change.latest.name)
+
     def _on_pod(self, change: Change[ScanPod]) -> None:
-        self._on_part(change)
+        self._on_labelled(change)
         if change.old and change.alters(lambda pod: pod.is_finished):
             self._wake_those_waiting()
 
     def _on_config_map(self, change: Change[ConfigMapMetadata]) -> None:
-        self._on_part(change)
-        if self._is_synced:
-            for scan in self._cache.lookup(_BY_TAILORING, change.latest.name, self._namespace):
-                self._wake(scan.name)
-
-    def _on_claim(self, change: Change[Claim]) -> None:
-        self._wake(change.latest.name)
+        self._on_labelled(change)
+        self._wake_all(_BY_TAILORING, change.latest.name)
 
     def _on_node(self, change: Change[Node]) -> None:
-        if self._is_synced and change.alters(_what_scans_see):
-            for scan in self._cache.lookup(_UNDER_WAY, "yes", self._namespace):
-                self._wake(scan.name)
+        if change.alters(_what_scans_see):
+            self._wake_all(_UNDER_WAY, "yes")
 
 
 def _what_scans_see(node: Node) -> object:

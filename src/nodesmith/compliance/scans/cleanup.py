@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from nodesmith.compliance import marks
 from nodesmith.compliance.scans.kinds import ScanPod
 from nodesmith.compliance.scans.plan import Plan, Task, earliest
-from nodesmith.compliance.scans.situation import Situation, scan_name_of
+from nodesmith.compliance.scans.situation import SCANNER, Situation, scan_name_of
 from nodesmith.compliance.scans.targets import GIVEN_UP
 from nodesmith.kube.meta import Object
 from nodesmith.runtime.ownership import finalizer_patch
@@ -41,7 +41,7 @@ def with_pods_tidied(situation: Situation, plan: Plan) -> Plan:
                 dues.append(deadline + CONFIRMATION)
             elif not pod.metadata.finalizers:
                 abandoned.append(pod)
-        elif result and not pod.is_finished:
+        elif result and pod.workload == SCANNER and not pod.is_finished:
             due = situation.created(result) + LINGER
             if GIVEN_UP in result.metadata.annotations or situation.now >= due:
                 spent.append(pod)

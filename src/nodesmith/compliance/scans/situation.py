@@ -119,8 +119,9 @@ def observe(
     name, namespace = scan.key
 
     def own(kind: type[ObjectT], part: str) -> ObjectT | None:
+        # The Compliance Operator leaves its Secrets and Service without the label.
         found = view.get(kind, part, namespace)
-        return found if found and scan_name_of(found) == name else None
+        return found if found and scan_name_of(found) in (name, "") else None
 
     pods: list[ScanPod] = list(view.lookup(_BY_SCAN[ScanPod], name, namespace))
     aggregator = names.aggregator_pod(name)
