@@ -40,7 +40,10 @@ Scan = Callable[[Path], Awaitable[Scanned]]
 async def outcome_of(job: Job, scan: Scan) -> Outcome:
     """Whatever goes wrong, there is an outcome that says so."""
     try:
-        with tempfile.TemporaryDirectory(prefix="scan-", dir=job.scratch.resolve()) as scratch:
+        parent = job.scratch.resolve()
+        with tempfile.TemporaryDirectory(
+            "", "scan-", parent, ignore_cleanup_errors=True
+        ) as scratch:
             outcome = await _conclude(job, await scan(Path(scratch)))
     except (NodesmithError, OSError) as error:
         outcome = Outcome(FAILED_TO_SCAN, error=str(error))

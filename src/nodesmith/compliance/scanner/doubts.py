@@ -4,11 +4,11 @@ The criteria are evaluated again in three-valued logic. So a rule that fails on 
 really read still fails, whatever a probe that did not run might have added.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from nodesmith.compliance.scanner.report import Criteria, Criterion, Evaluation, Extension
-from nodesmith.compliance.scanner.sight import Blind, Sight
+from nodesmith.compliance.scanner.report import Criteria, Criterion, Evaluation, Extension, Probe
+from nodesmith.compliance.scanner.sight import Blind
 
 
 class _Truth(NamedTuple):
@@ -19,9 +19,9 @@ class _Truth(NamedTuple):
 
 
 class Doubts:
-    def __init__(self, evaluation: Evaluation, sight: Sight) -> None:
+    def __init__(self, evaluation: Evaluation, doubt: Callable[[Probe], Blind | None]) -> None:
         self._evaluation = evaluation
-        self._sight = sight
+        self._doubt = doubt
         self._known: dict[str, _Truth | None] = {}
 
     def about(self, definition: str) -> frozenset[Blind]:
@@ -55,7 +55,7 @@ class Doubts:
 
     def _test(self, criterion: Criterion) -> _Truth | None:
         probes = self._evaluation.probes_behind(criterion.test)
-        if doubts := frozenset(filter(None, map(self._sight.doubt, probes))):
+        if doubts := frozenset(filter(None, map(self._doubt, probes))):
             return _Truth(None, doubts)
         if criterion.result == "not applicable":
             return None

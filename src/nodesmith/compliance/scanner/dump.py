@@ -49,8 +49,8 @@ class Dump:
         # By the path that rules read: None for a file that is there, or why it is not.
         self.files: dict[str, Blind | None] = {}
         self.warnings: set[str] = set()
-        # The paths that gave a 404 that deserves a warning.
-        self.absent: set[str] = set()
+        # Likewise, the API paths that gave a 404 which the content does not expect.
+        self.absent: dict[str, str] = {}
 
     async def fetch(self, endpoints: Sequence[Endpoint]) -> None:
         """Ask once for each path. Raise for a failure that casts doubt on the whole scan."""
@@ -88,7 +88,7 @@ class Dump:
         except ForbiddenError:
             return self._lack(readers, "the scanner's account may not read it")
         except NotFoundError:
-            self.absent.update(path for reader in readers if not reader.is_quiet)
+            self.absent |= {_as_read(reader): path for reader in readers if not reader.is_quiet}
             for reader in readers:
                 self._write(reader, NOT_FOUND)
             return None

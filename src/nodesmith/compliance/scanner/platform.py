@@ -36,10 +36,16 @@ async def _scan(client: Client, job: Job, scratch: Path) -> Scanned:
     environment = {"APT_CONFIG": str(apt_configuration(dump.root, scratch / "apt"))}
     evaluated = await evaluate(job, job.content, dump.root, scratch, environment)
     paths = {"/": _NO_NODE, API_ROOT: _NOT_ASKED_FOR, **dump.files}
-    sight = Sight(f"the cluster is {_describe(dump)}", other_probes=_NO_NODE, paths=paths)
+    hollow = {
+        file: Blind("notchecked", f"{path} does not exist") for file, path in dump.absent.items()
+    }
+    sight = Sight(
+        f"the cluster is {_describe(dump)}", other_probes=_NO_NODE, paths=paths, hollow=hollow
+    )
     warnings = sorted(dump.warnings)
     if dump.absent:
-        warnings.append(f"Could not fetch, as the cluster has none: {name_some(dump.absent, 800)}.")
+        absent = name_some(set(dump.absent.values()), 800)
+        warnings.append(f"Could not fetch, as the cluster has none: {absent}.")
     return Scanned(evaluated, lambda _: sight, tuple(warnings))
 
 

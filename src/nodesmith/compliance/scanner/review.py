@@ -39,7 +39,10 @@ class _Reviewer:
     def __init__(self, report: Report, sight: Sight) -> None:
         self._report = report
         self._sight = sight
-        self._doubts = {key: Doubts(each, sight) for key, each in report.evaluations.items()}
+        self._doubts, self._doubts_of_passes = (
+            {key: Doubts(evaluation, doubt) for key, evaluation in report.evaluations.items()}
+            for doubt in (sight.doubt, sight.doubt_of_pass)
+        )
         self._affected: defaultdict[Blind, list[str]] = defaultdict(list)
 
     def finding(self, rule: str) -> Finding:
@@ -47,12 +50,13 @@ class _Reviewer:
         checks = self._report.checks.get(rule, [])
         if reported.result == _NOT_APPLICABLE and not checks:
             return self._inapplicable(rule)
+        judges = self._doubts_of_passes if reported.result == "pass" else self._doubts
         doubts = {
             blind
             for evaluation, definition in checks
-            for key, judge in self._doubts.items()
+            for key, judge in judges.items()
             # A reference that names no evaluation may mean any.
-            if key == evaluation or evaluation not in self._doubts
+            if key == evaluation or evaluation not in judges
             for blind in judge.about(definition)
         }
         if doubts:

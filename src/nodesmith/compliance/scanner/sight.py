@@ -35,6 +35,13 @@ class Sight:
     other_probes: Blind | None = None
     # By file or folder, of which the innermost decides. None is for one that is really seen.
     paths: Mapping[str, Blind | None] = field(default_factory=dict)
+    # Files that stand for an API object that the content expects, and that does not exist.
+    hollow: Mapping[str, Blind] = field(default_factory=dict)
+
+    def doubt_of_pass(self, probe: Probe) -> Blind | None:
+        """A missing object may fail a rule, but that it has no bad setting proves nothing."""
+        hollow = (self.hollow.get(path) for path in probe.paths if probe.flag != "complete")
+        return self.doubt(probe) or next(filter(None, hollow), None)
 
     def doubt(self, probe: Probe) -> Blind | None:
         if probe.kind in self.probes:
