@@ -11,7 +11,7 @@ from nodesmith.sandbox.sandbox import OPERATOR_USER
 from tests.support.processes import working_in
 
 
-def test_the_demo_makes_tunes_and_rolls_nodes(new_sandbox, monkeypatch, capsys):
+def test_the_demo_makes_tunes_scans_and_rolls_nodes(new_sandbox, monkeypatch, capsys):
     made = []
 
     def audited(**options):
@@ -37,6 +37,16 @@ def test_the_demo_makes_tunes_and_rolls_nodes(new_sandbox, monkeypatch, capsys):
     assert re.search(r"general-\S+: profile search.*max_map_count=262144\s+Tuned search", before)
     assert re.search(r"general-\S+: profile database.*swappiness=1\s+Tuned database", before)
     assert re.search(r"general-\S+: no profile\s+No Tuned selects it", before)
+
+    [careless] = re.findall(r"(\S+) lets root log in over SSH", before)
+    found, _, fixed = before.partition("and scanning again")
+    assert re.search(
+        rf"(?s)INCONSISTENT +\w+ +sshd-disable-root-login.*FAIL on {careless}\n", found
+    )
+    assert re.search(r"PASS +\w+ +sshd-disable-root-login", fixed)
+    assert re.search(rf"fixed +sshd-disable-root-login.*no longer fails on {careless}", fixed)
+    assert "2 of 2 nodes scanned" in fixed
+    assert re.search(r"The cluster is NON-COMPLIANT: .*\d+ PASS", fixed)
 
     writes = [w for w in sandbox.control_plane.writes() if w.user == OPERATOR_USER]
     evicted = {w.name for w in writes if w.subresource == "eviction" and w.name.startswith("web-")}

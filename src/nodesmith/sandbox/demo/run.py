@@ -1,8 +1,10 @@
 """The demo from start to end."""
 
+from nodesmith.compliance.api.scan import ComplianceScan
 from nodesmith.kube.cache import open_cache
 from nodesmith.kube.core import Node
 from nodesmith.machines.api import Machine
+from nodesmith.sandbox.demo import compliance
 from nodesmith.sandbox.demo.machines import show_joining
 from nodesmith.sandbox.demo.rollout import show_rollout
 from nodesmith.sandbox.demo.stage import Narrator, Stage
@@ -32,9 +34,14 @@ async def tour(sandbox: Sandbox, narrator: Narrator) -> None:
         view.watch(Node),
         view.watch(Machine),
         view.watch(Profile),
+        view.watch(ComplianceScan),
     ):
         stage = Stage(sandbox, view, narrator)
         await show_joining(stage)
+        await compliance.start_node_scan(stage)
         await show_tuning(stage)
+        await compliance.start_baseline(stage)
+        await compliance.show_finding_and_fix(stage)
+        await compliance.show_baseline(stage)
         await show_rollout(stage)
         await show_new_nodes_tuned(stage)

@@ -32,6 +32,11 @@ class Narrator:
     def say(self, text: str) -> None:
         self._console.print(Text(f"  {text}"), soft_wrap=True)
 
+    def quote(self, render: Callable[[Console], str]) -> None:
+        """Indent what a command would print."""
+        for line in render(Console(width=self._console.width - 2)).splitlines():
+            self._console.print(Text.assemble("  ", Text.from_ansi(line)), soft_wrap=True)
+
     def table(self, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         table = Table(box=None, padding=(0, 0, 0, 2), header_style="dim")
         for heading in headings:
