@@ -129,7 +129,7 @@ def _select(
     chunks: Iterator[bytes], name: str, tags: Collection[str], children_of: Collection[str]
 ) -> Iterator[Element]:
     # Python hears only of the elements asked for, and the rest is pruned in bulk after each
-    # chunk, for which the root is needed. That is twice as fast as clearing each element.
+    # chunk, for which the root is needed.
     root_name, head = _read_to_root(chunks, name)
     parser = _parser([f"{{*}}{tag}" for tag in (root_name, *tags, *children_of)])
     root: Element | None = None
