@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from enum import StrEnum
-from typing import ClassVar, Self
+from typing import Self
 
 import msgspec
 
@@ -14,10 +14,10 @@ from nodesmith.compliance.api.content import BundleSpec, ProfileBundle
 from nodesmith.compliance.cel.builtin import BUILT_IN_FILE
 from nodesmith.compliance.names import MAX_LABEL
 from nodesmith.compliance.pods.parts import COPY_CONTAINER, Content
+from nodesmith.compliance.scans.kinds import ScanPod
 from nodesmith.compliance.settings import ComplianceSettings
 from nodesmith.errors import InputError
-from nodesmith.kube.core import Pod
-from nodesmith.kube.meta import Condition, Model, Object
+from nodesmith.kube.meta import Object
 from nodesmith.runtime.conditions import find
 
 BUILT_IN_BUNDLE = "kubernetes"
@@ -37,38 +37,8 @@ class State(StrEnum):
     INVALID = "INVALID"
 
 
-class _Detail(Model):
-    reason: str = ""
-    message: str = ""
-    exit_code: int = 0
-
-
-class _ContainerState(Model):
-    waiting: _Detail | None = None
-    terminated: _Detail | None = None
-
-
-class _ContainerStatus(Model):
-    name: str
-    image: str = ""
-    state: _ContainerState = _ContainerState()
-
-
-class _PodStatus(Model):
-    phase: str = ""
-    message: str = ""
-    conditions: tuple[Condition, ...] = ()
-    init_container_statuses: tuple[_ContainerStatus, ...] = ()
-    container_statuses: tuple[_ContainerStatus, ...] = ()
-
-
-class ParserPod(Object):
-    resource: ClassVar = Pod.resource
-    status: _PodStatus = _PodStatus()
-
-    @property
-    def containers(self) -> tuple[_ContainerStatus, ...]:
-        return (*self.status.init_container_statuses, *self.status.container_statuses)
+class ParserPod(ScanPod):
+    """A bundle's pod, of which the same fields matter as of a scan's."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,7 +103,7 @@ def next_step(
         return Step(State.VALID, deletes_pod=pod is not None)
     left = timeout - (now - attempt.started)
     step = _pod_step(attempt, pod, now, may_replace=left > timedelta())
-    has_ended = pod is not None and pod.status.phase in ("Succeeded", "Failed")
+    has_ended = pod is not None and pod.is_finished
     if step.state is not State.PENDING and has_ended:
         return step
     # The first cause stays, since the kubelet words it anew with each try.

@@ -24,6 +24,7 @@ class ContainerState(Model):
 
 class ContainerStatus(Model):
     name: str
+    image: str = ""
     state: ContainerState = ContainerState()
     last_state: ContainerState = ContainerState()
 
