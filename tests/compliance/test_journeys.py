@@ -178,7 +178,7 @@ async def test_each_fault_ends_in_a_result_with_its_cause_and_earlier_checks_sta
 
     with sandbox.storage.full("s", NAMESPACE):
         await journey.rescan()
-        assert "full" in (await journey.ends("ERROR")).error_message
+        assert "not stored: the volume is full" in (await journey.ends("COMPLIANT")).warnings
     assert await journey.checks() == PASSING
 
     async with journey.in_mid_scan(maxRetryOnTimeout=0):

@@ -17,6 +17,7 @@ from tests.support.builders import build
 OPENSHIFT = Facts(assumed_apis(["security.openshift.io"]))
 PLAIN = Facts()
 TUNING = "openshift-cluster-node-tuning-operator"
+COMPLIANCE = "openshift-compliance"
 WRITES = {"create", "update", "patch", "delete", "deletecollection", "*"}
 
 
@@ -33,7 +34,7 @@ def rights(objects):
     return {
         (role["metadata"].get("namespace", ""), resource, verb)
         for role in of_kind(objects, "Role", "ClusterRole")
-        for rule in role["rules"]
+        for rule in role.get("rules", ())
         for resource in rule["resources"]
         for verb in rule["verbs"]
     }
@@ -56,13 +57,18 @@ def test_no_workload_is_writable_and_secrets_are_listed_only_at_home():
     allowed = rights(rendered(OPENSHIFT))
     workloads = {"deployments", "replicasets", "statefulsets", "daemonsets", "jobs", "cronjobs"}
     assert {(ns, what) for ns, what, verb in allowed if what in workloads and verb in WRITES} == {
-        (TUNING, "daemonsets")
+        (TUNING, "daemonsets"),
+        (COMPLIANCE, "deployments"),
     }
-    assert {verb for _, what, verb in allowed if what == "pods"} & WRITES == {"delete"}
+    assert {(ns, verb) for ns, what, verb in allowed if what == "pods" and verb in WRITES} == {
+        ("", "delete"),
+        (COMPLIANCE, "create"),
+        (COMPLIANCE, "delete"),
+    }
     secrets = {(ns, verb) for ns, what, verb in allowed if what == "secrets"}
     # Bootstrap tokens, which have to be read back to be reused.
     assert {verb for ns, verb in secrets if ns == "kube-system"} == {"get", "create", "delete"}
-    assert {ns for ns, _ in secrets} == {"nodesmith", "kube-system"}
+    assert {ns for ns, _ in secrets} == {"nodesmith", "kube-system", COMPLIANCE}
     assert not [right for right in allowed if "*" in right]
 
 
@@ -105,7 +111,7 @@ def test_only_our_own_namespace_is_restricted(name, live, level):
         body["metadata"]["name"]: body["metadata"].get("labels", {}).get(label)
         for body in of_kind(rendered(Facts(home=home), namespace=name), "Namespace")
     }
-    assert levels == {name: level, TUNING: "privileged"}
+    assert levels == {name: level, TUNING: "privileged", COMPLIANCE: "privileged"}
 
 
 def test_optional_objects_need_their_api_and_the_vpa_a_wish_too():

@@ -77,7 +77,8 @@ async def test_each_sample_takes_effect_on_exactly_its_nodes(new_sandbox, sample
     def sysctl(node, path):
         return (sandbox.nodes[node].host / "proc/sys" / path).read_text().strip()
 
-    async with new_sandbox(nodes={"chosen": {}, "bystander": {}}, crds=crds == "ours") as sandbox:
+    nodes = {"chosen": {}, "bystander": {}}
+    async with new_sandbox(nodes=nodes, only=["tuning"], crds=crds == "ours") as sandbox:
         rig = Rig(sandbox.control_plane, sandbox.client, DEFAULT_NAMESPACE)
         if crds != "ours":
             for kind in ("tuned", "profile"):

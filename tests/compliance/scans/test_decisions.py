@@ -226,12 +226,30 @@ def test_a_result_of_another_run_never_counts():
 
 
 def test_an_unbound_claim_is_reported_and_ends_the_run():
-    world = World()
+    world = World(["a"])
     world.claim_phase = "Pending"
     started(world, rawResultStorage={"storageClassName": "fast"}).wait(seconds=30)
     assert world.notices == ["RawStorageUnavailable"]
+    world.set_pod("s-a-pod", phase="Running")
     world.wait(minutes=15)
     assert "s is not bound: see that StorageClass fast" in world.status().error_message
+
+
+def test_a_report_that_could_not_be_stored_gets_the_cause_that_its_scanner_cannot_know():
+    world = started(World(["a"]))
+    labels = {marks.SCAN_NAME: "s", "workload": "resultserver"}
+    waiting = container("waiting", "server", reason="ImagePullBackOff")
+    pod = {"metadata": {"name": "rs", "labels": labels}, "status": {"containerStatuses": waiting}}
+    world.add(ScanPod, pod)
+    world.set_pod("s-a-pod", phase="Running")
+    world.wait(minutes=20)
+    world.finish("s-a-pod", warnings="not stored")
+    status = completed(world)
+    assert (status.result, world.notices[0]) == ("COMPLIANT", "RawStorageUnavailable")
+    assert status.warnings.splitlines() == [
+        "not stored",
+        "The result server's pod 'rs' does not run: container server waits in ImagePullBackOff",
+    ]
 
 
 @pytest.mark.parametrize(

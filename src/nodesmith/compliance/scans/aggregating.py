@@ -45,8 +45,7 @@ def aggregating(situation: Situation) -> Plan:
     scanned = {name: result for name, result in results.items() if name not in missed}
     for name, error in missed.items():
         if reports[name].exit_code != UNSCHEDULABLE:
-            warnings = _warnings(situation, reports, missed)
-            return failed(situation, with_storage_cause(situation, error), warnings=warnings)
+            return failed(situation, error, warnings=_warnings(situation, reports, missed))
     if not scanned:
         warnings = _warnings(situation, reports, missed)
         return ended(situation, Result.ERROR, next(iter(missed.values())), warnings=warnings)
@@ -151,4 +150,7 @@ def _warnings(
         for name, report in reports.items()
         if report.warnings or name not in missed
     }
-    return lines_of(shortfall(situation, len(reports), missed), merged_warnings(texts))
+    return lines_of(
+        shortfall(situation, len(reports), missed),
+        with_storage_cause(situation, merged_warnings(texts)),
+    )

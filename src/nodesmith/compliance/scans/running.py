@@ -27,6 +27,7 @@ TIMEOUT_MESSAGE = "Timeout while waiting for the scan pod to be finished."
 # If so many pods fail and none reports, the fault is not the nodes', and the rest are spared.
 HOPELESS = 10
 
+_UNAVAILABLE = "RawStorageUnavailable"
 _UNDER_WAY = (State.QUEUED, State.BUSY, State.RETRYING)
 
 
@@ -55,14 +56,7 @@ def _go_on(situation: Situation, targets: Sequence[Target]) -> Plan:
     # The pod goes first: without its result it would count as one of this round.
     spent = [each.pod or each.result for each in targets if each.state is State.RETRYING]
     stuck = next((each.cause for each in targets if each.state is State.BUSY and each.cause), "")
-    plan = Plan(status=in_phase(situation, Phase.RUNNING, stuck))
-    if unusable := storage.why_unusable(situation):
-        since = storage.expected_since(situation)
-        settled = since + min(storage.SETTLING, situation.settings.phase_timeout)
-        if situation.now < settled:
-            plan = changed(plan, wake=settled)
-        elif not any(target.state is State.REPORTED for target in targets):
-            plan = held_up(situation, unusable, since, "RawStorageUnavailable")
+    plan = _mind_storage(situation, Plan(status=in_phase(situation, Phase.RUNNING, stuck)))
     if plan.status and plan.status.phase == Phase.DONE:
         return plan
     return changed(
@@ -71,6 +65,21 @@ def _go_on(situation: Situation, targets: Sequence[Target]) -> Plan:
         queued=_named(targets, State.QUEUED),
         wake=earliest(plan.wake, *(target.due for target in targets)),
     )
+
+
+def _mind_storage(situation: Situation, otherwise: Plan) -> Plan:
+    """Scanners wait only so long to upload, and then report with a warning."""
+    unusable, since = storage.why_unusable(situation), storage.expected_since(situation)
+    settled = since + min(storage.SETTLING, situation.settings.phase_timeout)
+    if not unusable:
+        return otherwise
+    if situation.now < settled:
+        return changed(otherwise, wake=settled)
+    if storage.is_bound(situation):
+        # A server may come back, and it is not known since when it has been down.
+        notice = Notice(_UNAVAILABLE, unusable)
+        return Plan(status=in_phase(situation, Phase.RUNNING, unusable), notices=[notice])
+    return held_up(situation, unusable, since, _UNAVAILABLE)
 
 
 def _after_timeout(situation: Situation, targets: Sequence[Target], *, may_retry: bool) -> Plan:

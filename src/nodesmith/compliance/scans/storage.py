@@ -55,10 +55,10 @@ def why_unusable(situation: Situation) -> str:
     ):
         return ""
     for pod in situation.server_pods:
-        is_waiting_for_claim = claim.status.phase != "Bound" and causes.why_unschedulable(pod)
+        is_waiting_for_claim = not is_bound(situation) and causes.why_unschedulable(pod)
         if (why := causes.why_stuck(pod)) and not is_waiting_for_claim:
             return f"The result server's pod '{pod.name}' does not run: {why}"
-    if claim.status.phase == "Bound":
+    if is_bound(situation):
         return ""
     name = claim.spec.storage_class_name
     source = f"StorageClass {name}" if name else "a default StorageClass"
@@ -66,6 +66,10 @@ def why_unusable(situation: Situation) -> str:
         f"PersistentVolumeClaim {claim.name} is not bound: see that {source} can provide it, "
         "or set rawResultStorage.enabled to false"
     )
+
+
+def is_bound(situation: Situation) -> bool:
+    return situation.claim is not None and situation.claim.status.phase == "Bound"
 
 
 def expected_since(situation: Situation) -> datetime:
