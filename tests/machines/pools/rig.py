@@ -142,12 +142,10 @@ class Rig:
     async def join(self, machine):
         """Give the machine a Node, and make it Running."""
         name = self.node_name(machine)
-        metadata = {
-            "name": name,
-            "labels": {"rig": self.namespace, names.MACHINE_NAME_LABEL: machine.name},
-        }
+        metadata = {"name": name, "labels": {"rig": self.namespace}}
         await self.client.create(Node, {"metadata": metadata})
-        await self.edit(Machine, machine.name, {"labels": {names.NODE_LABEL: name}})
+        labels = {names.NODE_LABEL: name}
+        await self.edit(Machine, machine.name, {"labels": labels}, providerID=f"rig:///{name}")
         await self.set_phase(machine, "Running")
 
     async def nodes(self):
