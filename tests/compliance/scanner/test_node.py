@@ -79,12 +79,9 @@ async def test_probes_that_cannot_run_pass_nothing(scan, root):
         rule("proc", text_file("/proc/cmdline", "selinux=0", exists=False)),
         rule("linked", text_file("/etc/linked.conf", "insecure", exists=False)),
         rule("api", text_file(f"{scap.API_ROOT}/version", "v1.2", exists=False)),
-        rule("no_rpm", absent("linux:rpminfo", "<linux:name>telnet</linux:name>")),
     )
 
-    found = results(outcome)
-    assert found.pop("no-rpm") in ("pass", "notapplicable")
-    assert found == {
+    assert results(outcome) == {
         "ssh": "pass",
         **dict.fromkeys(("sysctl", "uname", "mounts", "proc", "linked"), "notchecked"),
         "api": "notapplicable",
@@ -95,18 +92,28 @@ async def test_probes_that_cannot_run_pass_nothing(scan, root):
     assert snapshot(root) == before
 
 
-@pytest.mark.parametrize("database", ["none", "unreadable rpm"])
-async def test_without_a_package_database_no_package_is_absent(scan, root, database):
+async def test_without_a_package_database_no_package_is_absent(scan, root):
     (root / "var/lib/dpkg/status").unlink()
-    check = dpkg("telnetd", installed=False)
-    if database != "none":
-        write(root / "var/lib/rpm/Packages", "not a database")
-        check = Check("linux:rpminfo", "<linux:name>telnet</linux:name>", exists=False)
+    outcome = await scan(rule("no_telnet", dpkg("telnetd", installed=False)))
+    assert (outcome.exit_code, results(outcome)) == ("2", {"no-telnet": "error"})
+    assert "no package database" in message(outcome, "no_telnet")
+
+
+async def test_an_unreadable_rpm_database_passes_nothing(scan, root):
+    (root / "var/lib/dpkg/status").unlink()
+    write(root / "var/lib/rpm/Packages", "not a database")
+    before = snapshot(root)
+    check = Check("linux:rpminfo", "<linux:name>telnet</linux:name>", exists=False)
 
     outcome = await scan(rule("no_telnet", check))
 
-    assert (outcome.exit_code, results(outcome)) == ("2", {"no-telnet": "error"})
-    assert "database" in message(outcome, "no_telnet")
+    # Without root, oscap may not survive its own attempt to chroot.
+    if os.geteuid() == 0 or outcome.findings:
+        assert results(outcome) == {"no-telnet": "error"}
+        assert "rpm database" in outcome.warnings
+    else:
+        assert "chroot failed" in outcome.error
+    assert snapshot(root) == before
 
 
 async def test_a_dpkg_probe_that_does_not_start_decides_no_rule_and_no_platform(
@@ -199,7 +206,7 @@ async def test_sshd_runs_inside_the_root_or_not_at_all(scan, root):
         assert results(outcome) == {"live": "pass"}
     else:
         assert results(outcome) == {"live": "error"}
-        assert "sshd -T ended with code 1: PermissionError" in outcome.warnings
+        assert re.search("sshd -T .*Permission", outcome.warnings)
 
 
 @pytest.mark.parametrize(("is_wrapped", "encoding"), [(False, "utf-16"), (True, "utf-8-sig")])

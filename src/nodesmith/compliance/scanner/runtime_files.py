@@ -14,6 +14,7 @@ from nodesmith.compliance.names import KUBELET_CONFIG_KEY
 from nodesmith.compliance.scanner.host import way_out
 from nodesmith.compliance.scanner.programs import run_program
 from nodesmith.compliance.scanner.sight import Blind
+from nodesmith.errors import NodesmithError
 
 SSHD_FILE = "sshd_effective_config"
 SSHD_SECONDS = 20.0
@@ -87,6 +88,8 @@ class RuntimeFiles:
             ended = await run_program(command, {}, output=output, timeout=SSHD_SECONDS)
         except TimeoutError:
             return f"sshd -T did not end within {SSHD_SECONDS:g} s"
+        except NodesmithError as error:
+            return f"sshd -T did not start: {error}"
         if ended.code or not output.stat().st_size:
             cause = ended.log.strip().rpartition("\n")[2][:200] or "it printed nothing"
             return f"sshd -T {ended.how}: {cause}"
