@@ -60,6 +60,7 @@ async def test_a_node_scan_from_creation_over_a_rescan_to_deletion(rig):
         assert f"--server={address}" in container["args"]
         old_ca = await check_certificates(rig)
 
+        await rig.patch(Claim, "s", {"status": {"phase": "Bound"}}, subresource="status")
         await rig.add_nodes(1)  # Too late for this run.
         await rig.finish(first, warnings="everywhere\nonly here")
         await rig.finish(second, "2", warnings="everywhere")
