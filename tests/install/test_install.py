@@ -87,12 +87,14 @@ async def test_an_upgrade_keeps_what_is_the_users_and_drops_what_is_unwanted(
     )
 
 
-async def test_the_binding_goes_with_the_namespace(client, options, namespace):
+async def test_every_cluster_wide_binding_goes_with_the_namespace(client, options, namespace):
     await install(client, options())
-    binding = await read(client, kinds.CLUSTER_BINDING, f"nodesmith-{namespace}")
-    [owner] = binding["metadata"]["ownerReferences"]
-    assert owner["uid"] == (await client.get(Namespace, namespace)).metadata.uid
-    assert (owner["controller"], owner["blockOwnerDeletion"]) == (True, True)
+    bindings = await Objects(client).labelled([kinds.CLUSTER_BINDING], options().ownership())
+    assert len(bindings) > 1
+    for ref in bindings:
+        [owner] = (await read(client, ref.resource, ref.key.name))["metadata"]["ownerReferences"]
+        assert owner["uid"] == (await client.get(Namespace, namespace)).metadata.uid
+        assert (owner["controller"], owner["blockOwnerDeletion"]) == (True, True)
 
 
 async def test_kubectl_applies_a_dry_run_and_uninstall_removes_it(cluster, client, options):
@@ -136,15 +138,16 @@ async def test_pull_secrets_reach_the_agents(client, options, namespace, progres
     assert await client.find(Secret, "hub", namespace)
 
 
-async def test_somebody_elses_agent_account_is_neither_taken_nor_deleted(
-    cluster, client, options, namespace, progress
+@pytest.mark.parametrize("account", ["tuned", "nodesmith"])
+async def test_somebody_elses_account_is_neither_taken_nor_deleted(
+    cluster, client, options, namespace, progress, account
 ):
     beside = options({"tuning": {"namespace": namespace}})
-    cluster.kubectl("create", "serviceaccount", "tuned", "-n", namespace)
+    cluster.kubectl("create", "serviceaccount", account, "-n", namespace)
     await install(client, beside, progress=progress)
     await uninstall(client, beside)
-    assert progress.outcomes[f"serviceaccount/tuned in {namespace}"] == Outcome.FOREIGN
-    assert await read(client, kinds.ACCOUNT, "tuned", namespace)
+    assert progress.outcomes[f"serviceaccount/{account} in {namespace}"] == Outcome.FOREIGN
+    assert await read(client, kinds.ACCOUNT, account, namespace)
 
 
 async def test_gardeners_deployment_is_taken_over_without_its_containers(
@@ -161,8 +164,10 @@ async def test_gardeners_deployment_is_taken_over_without_its_containers(
 async def test_what_cannot_work_is_refused_before_any_write(cluster, client, options, namespace):
     await install(client, options())
     await client.create(Deployment, deployment_body("taken", namespace, {"other": "pods"}))
+    cluster.kubectl("create", "configmap", "theirs", "-n", namespace, "--from-literal=a=b")
     before = writes(cluster)
     for refused, complaint in [
+        (options(name="theirs", areas=MACHINES), "configmap/theirs .* is not ours"),
         (options(target_secret="shoot"), f"no Secret {namespace}/shoot"),
         (options(name="second"), f"belongs to the installation {namespace}/nodesmith"),
         (options(name="taken", areas=MACHINES), "selects other pods"),

@@ -154,3 +154,29 @@ async def test_agents_stay_while_a_ready_node_is_tuned_and_a_dead_one_is_not_awa
     ]
     assert await client.find(DaemonSet, *agents) is None
     assert await left(client, options()) == []
+
+
+async def test_broken_settings_do_not_block_an_uninstall(client, options, namespace):
+    await install(client, options())
+    typo = {"data": {"settings.yaml": "tunning: {}"}}
+    await client.patch(ConfigMap, Key("nodesmith", namespace), typo)
+    with pytest.raises(NodesmithError, match=r"(?s)tunning.*--assume-installed"):
+        await uninstall(client, options())
+    await uninstall(client, options(), assume_installed=True)
+    assert await left(client, options()) == []
+
+
+async def test_a_reinstall_that_would_not_find_the_machines_nodes_is_refused(
+    client, options, namespace, add_node, add_machine
+):
+    await install(client, options())
+    node = await add_node("joined", {})
+    machine = await add_machine(namespace, node)
+    running = {"status": {"currentStatus": {"phase": "Running"}}}
+    await client.patch(Machine, machine.key, running, subresource="status")
+    await uninstall(client, options())
+    await install(client, options())
+    await client.patch(Machine, machine.key, {"metadata": {"labels": {"node": "elsewhere"}}})
+    with pytest.raises(NodesmithError, match="such as elsewhere, so all would be replaced"):
+        await install(client, options())
+    await install(client, options(), force=True)

@@ -54,6 +54,7 @@ def install(
     config: Config = None,
     machines_namespace: Annotated[str | None, _value("NS", "Where Machines count.")] = None,
     tuning_namespace: Annotated[str | None, _value("NS", "Where Tuneds count.")] = None,
+    compliance_namespace: Annotated[str | None, _value("NS", "Where scans count.")] = None,
     stock_tuning: Annotated[
         bool, _flag("--stock-tuning", "Give the stock profiles to nodes that no Tuned selects.")
     ] = False,
@@ -91,6 +92,7 @@ def install(
         raise typer.BadParameter("--assume-api and --for-target need --dry-run")
     flags: Json = {
         "machines": {"namespace": machines_namespace},
+        "compliance": {"namespace": compliance_namespace},
         "tuning": {"namespace": tuning_namespace, "stock": stock_tuning or None},
     }
     settings = _read_settings(config)
@@ -140,7 +142,9 @@ def uninstall(
     target_context: TargetContext = None,
     assume_installed: Annotated[
         list[str] | None,
-        _value("AREA,..", "Release these areas, if the installation's ConfigMap is already gone."),
+        _value(
+            "AREA,..", "Release these areas, if the installation's ConfigMap is gone or broken."
+        ),
     ] = None,
     config: Annotated[
         Path | None, _value("FILE", "With --assume-installed: the settings that they had.")

@@ -19,6 +19,8 @@ from nodesmith.kube.core import Deployment, Namespace, Secret
 from nodesmith.kube.meta import Json, Key
 from nodesmith.kube.patch import PatchType
 
+_NEVER_ADOPTED = (kinds.CONFIG_MAP, kinds.SERVICE, kinds.BUDGET, kinds.NETWORK_POLICY)
+
 
 async def install(
     client: Client,
@@ -37,11 +39,15 @@ async def install(
     plan, last = make_plan(options, facts), installed_plan(options, facts)
     control = Objects(client)
     await _check_target(client, plan)
-    await _check_ownership(control, render.control_objects(plan), options)
+    await _check_ownership(control, render.control_objects(plan), plan)
     if target:
-        await _check_ownership(Objects(target.client), render.target_objects(plan), options)
+        await _check_ownership(Objects(target.client), render.target_objects(plan), plan)
     if target and plan.record.renews_token:
         await check_token_secret(client, target.client, options, force=force)
+
+    for part in plan.parts if not force else ():
+        if reason := await part.footprint.objection(client, target.client if target else None):
+            raise InputError(f"{reason}, or pass --force")
 
     removal = Removal(client, target.client if target else None, options, progress, timeout, force)
     if leaving := _leaving(last, plan):
@@ -78,8 +84,11 @@ def _leaving(last: Plan | None, plan: Plan) -> list[Part]:
 
 
 def _shared(plan: Plan) -> list[Ref]:
-    """Return the objects whose names are not ours to choose, so that one may be another's."""
-    return [
+    """Return the objects that may be another's, and then serve us as they are.
+
+    The operator's account is one: clouds' tools make it beforehand, to tie it to an identity.
+    """
+    return [Ref(kinds.ACCOUNT, plan.options.operator_account)] + [
         ref
         for part in plan.parts
         for agent in part.footprint.agents
@@ -103,9 +112,10 @@ async def _check_target(client: Client, plan: Plan) -> None:
         )
 
 
-async def _check_ownership(
-    objects: Objects, bodies: Sequence[Json], options: InstallOptions
-) -> None:
+async def _check_ownership(objects: Objects, bodies: Sequence[Json], plan: Plan) -> None:
+    options = plan.options
+    rivals = {part.area.rival.name for part in plan.parts if part.area.rival}
+    replaces_in_place = options.name in rivals
     for body in bodies:
         ref = await objects.locate(body)
         live = await objects.read(ref)
@@ -116,6 +126,10 @@ async def _check_ownership(
                 f"{ref} belongs to the installation {owner}: upgrade that one with "
                 f"--name {owner.name} -n {owner.namespace}, uninstall it, or leave its areas out"
             )
+        # A predecessor's objects are taken over by giving the installation its name.
+        is_taken = live and not owner.name and not replaces_in_place
+        if is_taken and ref.key == options.operator_account and ref.resource in _NEVER_ADOPTED:
+            raise InputError(f"{ref} exists and is not ours: delete it, or pass --name")
         is_deployment = live and ref.resource == kinds.DEPLOYMENT
         if live and is_deployment and live["spec"]["selector"] != body["spec"]["selector"]:
             raise InputError(f"{ref} exists and selects other pods: delete it, or pass --name")

@@ -43,10 +43,15 @@ async def uninstall(
 ) -> None:
     """Remove the installation that `options` name.
 
-    With `assume_installed`, their areas and settings count if the cluster has no record of it.
+    With `assume_installed`, their areas and settings count if the cluster has no readable record.
     """
     facts = await survey(client, options)
-    plan = installed_plan(options, facts)
+    try:
+        plan = installed_plan(options, facts)
+    except InputError as error:
+        if not assume_installed:
+            raise InputError(f"{error}\nCorrect that, or pass --assume-installed") from None
+        plan, facts = None, replace(facts, installed=None)
     if plan is None and assume_installed:
         plan = make_plan(options, replace(facts, has_target_access=target is not None))
     if plan is None:

@@ -57,7 +57,7 @@ def control_objects(plan: Plan) -> list[Json]:
             objects += _agent(plan, part, agent)
         objects += part.footprint.objects
     objects += [*service(plan), *workload(plan), *monitoring(plan)]
-    return [marked(body, options) for body in objects]
+    return [marked(_ending_with_home(body, plan), options) for body in objects]
 
 
 def target_objects(plan: Plan) -> list[Json]:
@@ -107,13 +107,16 @@ def _operator_grants(plan: Plan) -> list[Json]:
         needs.append(
             Permission(kinds.CONFIG_MAP, READ, namespace=where.namespace, names=(where.name,))
         )
-    objects = grants(plan.options.qualified_name, plan.options.operator_account, needs)
-    if home := plan.facts.home:
-        # Or a later namespace of the same name would inherit the operator's rights.
-        for body in objects:
-            if body["kind"] in (kinds.CLUSTER_ROLE.kind, kinds.CLUSTER_BINDING.kind):
-                body["metadata"]["ownerReferences"] = [to_json(controller_reference(home))]
-    return objects
+    return grants(plan.options.qualified_name, plan.options.operator_account, needs)
+
+
+def _ending_with_home(body: Json, plan: Plan) -> Json:
+    """Or a later namespace of the same name would inherit the installation's rights."""
+    home = plan.facts.home
+    if home is None or body["kind"] not in (kinds.CLUSTER_ROLE.kind, kinds.CLUSTER_BINDING.kind):
+        return body
+    owners = {"ownerReferences": [to_json(controller_reference(home))]}
+    return body | {"metadata": body["metadata"] | owners}
 
 
 def _agent(plan: Plan, part: Part, agent: Agent) -> list[Json]:

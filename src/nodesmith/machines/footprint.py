@@ -8,6 +8,7 @@ from nodesmith.disruption.api import DEFINITIONS as LEDGER
 from nodesmith.kube.core import Secret
 from nodesmith.kube.meta import Json
 from nodesmith.machines import permissions
+from nodesmith.machines.objection import objection
 from nodesmith.machines.release import release
 from nodesmith.machines.settings import NO_TARGET, MachinesSettings
 from nodesmith.runtime.footprint import Footprint, Site, Target
@@ -25,7 +26,12 @@ def footprint(settings: MachinesSettings, site: Site) -> Footprint:
         needs.append(
             Permission(Secret.resource, ("get", "patch"), namespace=site.namespace, names=(name,))
         )
-    return Footprint(needs, target=target, release=partial(release, settings))
+    return Footprint(
+        needs,
+        target=target,
+        objection=partial(objection, settings),
+        release=partial(release, settings),
+    )
 
 
 def preset(section: Json, site: Site) -> Json:

@@ -85,6 +85,10 @@ async def _nothing(departure: Departure) -> None:
     """The release of an area that leaves no mark."""
 
 
+async def _no_objection(control: Client, target: Client | None) -> str:
+    return ""
+
+
 @dataclass(frozen=True, slots=True)
 class Footprint:
     """An area's needs under one version of its settings. Its `Area` adds the Lease and labels."""
@@ -99,5 +103,7 @@ class Footprint:
     metrics_ports: Mapping[str, int] = field(default_factory=dict)
     # Prometheus' alerting rules, for clusters that have that API.
     alerts: Sequence[Json] = ()
+    # Says why installing on these clusters would do harm, if it would. It only reads.
+    objection: Callable[[Client, Client | None], Awaitable[str]] = _no_objection
     # Undoes what the area did to other people's objects. It may be interrupted and run again.
     release: Callable[[Departure], Awaitable[None]] = _nothing
