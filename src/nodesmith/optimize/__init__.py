@@ -1,0 +1,1 @@
+"""Optimize: right-sizes containers, and frees the nodes that are not needed."""
