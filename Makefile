@@ -11,7 +11,7 @@ help:
 	@echo "make test     lint, type-check and test; ARGS=... goes to pytest"
 	@echo "make lint     the same without pytest"
 	@echo "make bench    the benchmarks; ARGS=... goes to them"
-	@echo "make format   format the code and regenerate docs/reference"
+	@echo "make format   format the code; regenerate docs/reference and the protobuf modules"
 
 demo: binaries
 	$(BIN)/nodesmith demo
@@ -31,6 +31,7 @@ bench: binaries
 format: venv
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+	$(BIN)/python -m scripts.protocols
 	$(BIN)/python -m scripts.reference
 
 venv:
