@@ -1,6 +1,8 @@
 """What a simulated NIC is: the facts that a real one keeps in silicon. No I/O."""
 
 import re
+from collections import Counter
+from collections.abc import Sequence
 from typing import Literal
 
 import msgspec
@@ -80,6 +82,21 @@ class Nic(msgspec.Struct, frozen=True, rename="camel", forbid_unknown_fields=Tru
 
     def _vf_routing_id(self, index: int) -> int:
         return routing_id(self.address) + self.first_vf_offset + index * self.vf_stride
+
+
+def check_apart(nics: Sequence[Nic]) -> None:
+    """Raise ValueError unless these fit into one machine, with all the VFs that they can have."""
+    taken = Counter(
+        name
+        for nic in nics
+        for pair in (
+            (nic.address, nic.interface),
+            *((nic.vf_address(n), nic.vf_interface(n)) for n in range(nic.total_vfs)),
+        )
+        for name in pair
+    )
+    if shared := [name for name, count in taken.items() if count > 1]:
+        raise ValueError(f"two of the NICs or their VFs would both be {shared[0]}")
 
 
 def routing_id(address: str) -> int:
