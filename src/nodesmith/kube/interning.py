@@ -1,8 +1,10 @@
 """Sharing what objects repeat. A workload's pods all carry the same labels and owner."""
 
 import sys
+from collections.abc import Iterable
 from typing import TypeVar
 
+import msgspec
 from msgspec.structs import force_setattr
 
 from nodesmith.kube.meta import Labels, ObjectMeta
@@ -30,6 +32,13 @@ class Interner:
         force_setattr(metadata, "labels", self._share_map(metadata.labels))
         force_setattr(metadata, "annotations", self._share_map(annotations))
         force_setattr(metadata, "owner_references", self._share(owners, hash(owners)))
+
+    def compact_fields(self, part: msgspec.Struct, fields: Iterable[str]) -> None:
+        """The same for some fields of a newly decoded Struct, which need not be hashable."""
+        for field in fields:
+            if value := getattr(part, field):
+                digest = hash((field, msgspec.json.encode(value)))
+                force_setattr(part, field, self._share(value, digest))
 
     def _share_map(self, pairs: Labels) -> Labels:
         return self._share(pairs, hash(tuple(pairs.items())))

@@ -1,0 +1,77 @@
+"""Kubernetes' own kinds, narrowed to what the optimizer reads."""
+
+from nodesmith.kube.core import Namespace
+from nodesmith.kube.meta import Object
+from nodesmith.optimize.kinds.controllers import (
+    CONTROLLERS,
+    Controller,
+    CronJob,
+    DaemonSet,
+    Deployment,
+    DeploymentConfig,
+    Job,
+    ReplicaSet,
+    ReplicationController,
+    StatefulSet,
+)
+from nodesmith.optimize.kinds.placement import (
+    CSINode,
+    Node,
+    PersistentVolume,
+    PersistentVolumeClaim,
+    PodDisruptionBudget,
+    ResourceClaim,
+    VolumeAttachment,
+)
+from nodesmith.optimize.kinds.pod import (
+    PODS_BY_NODE,
+    Amounts,
+    Container,
+    ContainerStatus,
+    Pod,
+    Resources,
+    controller_of,
+)
+
+# Some of these APIs are optional. One that the cluster lacks has no objects.
+WATCHED: tuple[type[Object], ...] = (
+    Pod,
+    Node,
+    Namespace,
+    *CONTROLLERS,
+    PodDisruptionBudget,
+    PersistentVolumeClaim,
+    PersistentVolume,
+    CSINode,
+    VolumeAttachment,
+    ResourceClaim,
+)
+
+__all__ = [
+    "CONTROLLERS",
+    "PODS_BY_NODE",
+    "WATCHED",
+    "Amounts",
+    "CSINode",
+    "Container",
+    "ContainerStatus",
+    "Controller",
+    "CronJob",
+    "DaemonSet",
+    "Deployment",
+    "DeploymentConfig",
+    "Job",
+    "Namespace",
+    "Node",
+    "PersistentVolume",
+    "PersistentVolumeClaim",
+    "Pod",
+    "PodDisruptionBudget",
+    "ReplicaSet",
+    "ReplicationController",
+    "ResourceClaim",
+    "Resources",
+    "StatefulSet",
+    "VolumeAttachment",
+    "controller_of",
+]
