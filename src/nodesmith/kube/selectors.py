@@ -5,6 +5,7 @@ still reaches the cache and can be told what is wrong with it.
 """
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 
 from nodesmith.errors import InputError
@@ -145,6 +146,18 @@ class LabelSelector(Model):
         self.validate()
         terms = [f"{key}={value}" for key, value in sorted(self.match_labels.items())]
         return ",".join(terms + [requirement._query() for requirement in self.match_expressions])
+
+
+def node_label_selector(expressions: Iterable[Requirement]) -> LabelSelector:
+    """Read a node selector's `matchExpressions`, which may also use Gt and Lt."""
+    tests = []
+    for test in expressions:
+        is_comparison = test.operator in ("Gt", "Lt")
+        if is_comparison and len(test.values) != 1:
+            raise InputError(f"operator {test.operator} on label {test.key!r} takes one value")
+        kind = _Comparison if is_comparison else Requirement
+        tests.append(kind(key=test.key, operator=test.operator, values=test.values))
+    return LabelSelector(match_expressions=tuple(tests))
 
 
 def parse_selector(text: str) -> LabelSelector:

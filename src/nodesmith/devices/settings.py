@@ -1,0 +1,40 @@
+"""The `devices` part of the settings. But for the namespace, `install` gives it to the agents."""
+
+import posixpath
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from nodesmith.errors import InputError
+from nodesmith.kube.meta import Labels
+from nodesmith.kube.selectors import LabelSelector
+from nodesmith.runtime.settings import Section, check_namespace
+
+DEFAULT_NAMESPACE = "dra-driver-sriov"
+# With an index after it, it must fit the 15 bytes of an interface's name.
+INTERFACE_PREFIX = r"^[A-Za-z0-9_][A-Za-z0-9_.-]{0,11}\Z"
+
+
+class DevicesSettings(Section):
+    namespace: str = DEFAULT_NAMESPACE
+    # The agents' image, where it is not the one that the settings name for everything.
+    image: str = ""
+    # The labels that a node needs to get an agent.
+    node_selector: Labels = {}
+    mode: Literal["STANDALONE", "MULTUS"] = "STANDALONE"
+    interface_prefix: Annotated[str, Meta(pattern=INTERFACE_PREFIX)] = "vfnet"
+    device_metadata: bool = False
+    kubelet_directory: str = "/var/lib/kubelet"
+    cni_directory: str = "/opt/cni/bin"
+    # For the agents' liveness probe, on the node's own addresses. 0 is off.
+    health_port: Annotated[int, Meta(ge=0, le=65535)] = 0
+
+    def __post_init__(self) -> None:
+        check_namespace(self.namespace)
+        for path in (self.kubelet_directory, self.cni_directory):
+            if not posixpath.isabs(path):
+                raise ValueError(f"{path!r} is not a directory of a node: start it with '/'")
+        try:
+            LabelSelector(match_labels=self.node_selector).validate()
+        except InputError as error:
+            raise ValueError(f"nodeSelector: {error}") from None
