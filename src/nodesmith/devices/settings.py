@@ -8,11 +8,27 @@ from msgspec import Meta
 from nodesmith.errors import InputError
 from nodesmith.kube.meta import Labels
 from nodesmith.kube.selectors import LabelSelector
-from nodesmith.runtime.settings import Section, check_namespace
+from nodesmith.runtime.settings import Duration, Section, check_namespace
 
 DEFAULT_NAMESPACE = "dra-driver-sriov"
 # With an index after it, it must fit the 15 bytes of an interface's name.
 INTERFACE_PREFIX = r"^[A-Za-z0-9_][A-Za-z0-9_.-]{0,11}\Z"
+
+
+class VfSettings(Section):
+    # Where SriovNetworkNodePolicies count. By default in the area's namespace.
+    policy_namespace: str = ""
+    drain_timeout: Duration = Duration(minutes=30)
+    # How long a drained node waits for its agent.
+    change_timeout: Duration = Duration(minutes=10)
+    # The pause after a first failure of either.
+    retry_interval: Duration = Duration(minutes=10)
+
+    def __post_init__(self) -> None:
+        if self.policy_namespace:
+            check_namespace(self.policy_namespace)
+        if min(self.drain_timeout, self.change_timeout, self.retry_interval).total_seconds() < 1:
+            raise ValueError("drainTimeout, changeTimeout and retryInterval must be 1s or more")
 
 
 class DevicesSettings(Section):
@@ -28,6 +44,7 @@ class DevicesSettings(Section):
     cni_directory: str = "/opt/cni/bin"
     # For the agents' liveness probe, on the node's own addresses. 0 is off.
     health_port: Annotated[int, Meta(ge=0, le=65535)] = 0
+    vfs: VfSettings = VfSettings()
 
     def __post_init__(self) -> None:
         check_namespace(self.namespace)

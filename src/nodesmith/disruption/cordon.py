@@ -19,7 +19,7 @@ async def cordon(context: Context, node: Node, holder: str) -> Node:
 
 async def uncordon(context: Context, node: Node, holder: str) -> Node:
     """Undo the cordon and drop the drain state, as far as they are this holder's."""
-    return await _change(context, node, lambda latest: _release_patch(latest, holder))
+    return await _change(context, node, lambda latest: release_patch(latest, holder))
 
 
 def uncordon_patch(node: Node) -> Json:
@@ -51,7 +51,8 @@ def _cordon_patch(node: Node, holder: str) -> Json:
     return {}
 
 
-def _release_patch(node: Node, holder: str) -> Json:
+def release_patch(node: Node, holder: str) -> Json:
+    """Like `uncordon_patch`, for what is this holder's alone."""
     state = read_state(node)
     owner = node.metadata.annotations.get(CORDONED_BY, state.holder if state else holder)
     return uncordon_patch(node) if owner == holder else {}

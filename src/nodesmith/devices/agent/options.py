@@ -12,6 +12,8 @@ class AgentOptions:
     node_name: str
     host_root: Path
     namespace: str = "dra-driver-sriov"
+    # Where SriovNetworkNodePolicies count, if not in `namespace`.
+    vf_policy_namespace: str = ""
     mode: Mode = "STANDALONE"
     interface_prefix: str = "vfnet"
     cdi_root: str = "/var/run/cdi"

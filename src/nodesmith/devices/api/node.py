@@ -1,6 +1,7 @@
 """NodeDevices: what a node's agent found, and where it asks the operator for a drain."""
 
-from typing import Annotated, ClassVar
+from datetime import datetime
+from typing import Annotated, ClassVar, Literal
 
 import msgspec
 from msgspec import Meta
@@ -49,10 +50,26 @@ class DrainRequest(Model):
     reason: str
 
 
+Phase = Literal["Waiting", "Draining", "Drained", "Failed"]
+
+
+class Drain(Model):
+    """How far the operator has come with a request."""
+
+    request: Annotated[str, Meta(description="The request's id.")]
+    phase: Annotated[Phase, Meta(description="Waiting is for the node's permit.")]
+    until: Annotated[
+        datetime | None, Meta(description="When the phase runs out. Failed then starts again.")
+    ] = None
+    failures: Annotated[int, Meta(description="Each makes the next pause longer.")] = 0
+    message: str = ""
+
+
 class NodeDevicesSpec(Model):
     """Written by the operator."""
 
     drained_for: Annotated[str, Meta(description="The id of the request that may go ahead.")] = ""
+    drain: Drain | None = None
 
 
 class NodeDevicesStatus(Model):
