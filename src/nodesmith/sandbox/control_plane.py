@@ -42,6 +42,7 @@ _CONTROLLERS = (
     "persistentvolumeclaim-protection-controller",
     "pod-garbage-collector-controller",
     "replicaset-controller",
+    "resourceclaim-controller",
     "serviceaccount-controller",
     "statefulset-controller",
 )

@@ -24,6 +24,7 @@ from nodesmith.sandbox.control_plane import ControlPlane
 from nodesmith.sandbox.installation import ACCOUNT, install_accounts
 from nodesmith.sandbox.network.services import forward_services
 from nodesmith.sandbox.node.api import EXIT_CODE_ANNOTATION
+from nodesmith.sandbox.node.devices import PodDevices
 from nodesmith.sandbox.node.images import Images
 from nodesmith.sandbox.node.joining import BOOTSTRAP_BINDINGS
 from nodesmith.sandbox.node.kubelet import SimulatedNode
@@ -31,6 +32,7 @@ from nodesmith.sandbox.node.launcher import NODESMITH, confined_environment
 from nodesmith.sandbox.node.lifecycle import set_condition
 from nodesmith.sandbox.node.rack import Rack
 from nodesmith.sandbox.process import Process, write_private
+from nodesmith.sandbox.standins.hardware import Nic
 from nodesmith.sandbox.storage import STORAGE_CLASS, Storage
 
 CLOUD_SECRET = "sandbox-cloud"
@@ -40,8 +42,8 @@ OPERATOR_USER = f"system:serviceaccount:{ACCOUNT.namespace}:{ACCOUNT.name}"
 class Sandbox:
     """Use it in `async with`. Its nodes run on the caller's loop, so do not block that for long.
 
-    `nodes` maps names to labels, and `only` names areas as `--only` does. Without a `directory`
-    it uses a temporary one and removes it.
+    `nodes` maps names to labels, each of those nodes has `nics`, and `only` names areas as
+    `--only` does. Without a `directory` it uses a temporary one and removes it.
     """
 
     def __init__(
@@ -49,6 +51,7 @@ class Sandbox:
         directory: Path | None = None,
         *,
         nodes: Mapping[str, Labels] | None = None,
+        nics: Sequence[Nic] = (),
         settings: Json | None = None,
         only: Sequence[str] = (),
         operator: bool = True,
@@ -59,6 +62,7 @@ class Sandbox:
         self.operators: list[Process] = []
         self._directory = directory
         self._first_nodes = nodes or {}
+        self._first_nics = nics
         self._first_settings = settings or {}
         self._only = only
         self._with_operator = operator
@@ -112,9 +116,11 @@ class Sandbox:
         for operator in self.operators:
             operator.check("the operator")
 
-    async def add_node(self, name: str, labels: Labels | None = None) -> SimulatedNode:
+    async def add_node(
+        self, name: str, labels: Labels | None = None, nics: Sequence[Nic] = ()
+    ) -> SimulatedNode:
         """Return a new node once it is registered and Ready."""
-        return await self._rack.add(name, labels or {})
+        return await self._rack.add(name, labels or {}, nics)
 
     async def remove_node(self, name: str) -> None:
         """Switch an added node off, and delete its Node, its pods and its host."""
@@ -144,6 +150,12 @@ class Sandbox:
         """Let a pod that only pretends to run end: as Succeeded with 0, otherwise as Failed."""
         patch = {"metadata": {"annotations": {EXIT_CODE_ANNOTATION: str(exit_code)}}}
         await self.client.patch(Pod, Key(name, namespace), patch)
+
+    async def pod_devices(self, name: str, namespace: str) -> PodDevices:
+        """Return what a pod has of its node's devices: its containers' edits, and interfaces."""
+        pod = await self.client.get(Pod, name, namespace)
+        held = self._rack.node(pod.spec.node_name).devices.pods if pod.spec.node_name else {}
+        return held.get(pod.metadata.uid) or PodDevices()
 
     def add_image(self, reference: str, directory: Path) -> None:
         """Make an image of files, from which a container can `cp`."""
@@ -217,7 +229,7 @@ class Sandbox:
         # Started after the CRDs, or its garbage collector would not see them for 30 s.
         self.control_plane.start_controller_manager()
         for name, labels in self._first_nodes.items():
-            await self.add_node(name, labels)
+            await self.add_node(name, labels, self._first_nics)
 
     async def _install(self) -> None:
         plane = self.control_plane

@@ -6,6 +6,7 @@ import msgspec
 
 from nodesmith.kube.meta import Json, Labels, Model
 from nodesmith.machines.driver import Code, DriverError
+from nodesmith.sandbox.standins.hardware import Nic, check_apart
 
 PROVIDER = "Sandbox"
 CSI_DRIVER = "disk.sandbox.nodesmith.dev"
@@ -24,6 +25,10 @@ class ProviderSpec(Model, forbid_unknown_fields=True):
     # The VM boots only once `initialize` has been called.
     needs_initialize: bool = False
     never_joins: bool = False
+    nics: tuple[Nic, ...] = ()
+
+    def __post_init__(self) -> None:
+        check_apart(self.nics)
 
 
 class Call(Model):

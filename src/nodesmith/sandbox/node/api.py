@@ -11,6 +11,7 @@ from nodesmith.kube.selectors import Requirement
 from nodesmith.runtime.conditions import find
 
 SIMULATED_LABEL = "sandbox.nodesmith.dev/simulated"
+NICS_LABEL = "sandbox.nodesmith.dev/nics"
 EXIT_CODE_ANNOTATION = "sandbox.nodesmith.dev/exit-code"
 CPU_ANNOTATION = "sandbox.nodesmith.dev/cpu"
 MEMORY_ANNOTATION = "sandbox.nodesmith.dev/memory"
@@ -37,8 +38,14 @@ class VolumeMount(Model):
     sub_path_expr: str = ""
 
 
+class ClaimUse(Model):
+    name: str
+    request: str = ""
+
+
 class Resources(Model):
     requests: Labels = {}
+    claims: tuple[ClaimUse, ...] = ()
 
 
 class Port(Model):
@@ -147,6 +154,11 @@ class _Affinity(Model):
     node_affinity: _NodeAffinity = _NodeAffinity()
 
 
+class PodClaim(Model):
+    name: str
+    resource_claim_name: str = ""
+
+
 class PodSpec(Model):
     node_selector: Labels = {}
     affinity: _Affinity = _Affinity()
@@ -160,6 +172,7 @@ class PodSpec(Model):
     init_containers: tuple[Container, ...] = ()
     containers: tuple[Container, ...] = ()
     volumes: tuple[Volume, ...] = ()
+    resource_claims: tuple[PodClaim, ...] = ()
 
     @property
     def required_node_terms(self) -> tuple[NodeTerm, ...]:
@@ -172,6 +185,7 @@ class PodStatus(Model):
     pod_ip: str = msgspec.field(default="", name="podIP")
     start_time: datetime | None = None
     conditions: tuple[Condition, ...] = ()
+    resource_claim_statuses: tuple[PodClaim, ...] = ()
 
 
 class Pod(Object):

@@ -26,13 +26,15 @@ from nodesmith.kube.tasks import background, task_group
 from nodesmith.sandbox.binaries import KUBERNETES_VERSION
 from nodesmith.sandbox.control_plane import ControlPlane
 from nodesmith.sandbox.errors import SandboxError
-from nodesmith.sandbox.node.api import SIMULATED_LABEL, Pod
+from nodesmith.sandbox.node.api import NICS_LABEL, SIMULATED_LABEL, Pod
 from nodesmith.sandbox.node.config import kubelet_config
+from nodesmith.sandbox.node.devices import DeviceManager
 from nodesmith.sandbox.node.launcher import NODESMITH, Launcher
 from nodesmith.sandbox.node.pod import PodWorker
 from nodesmith.sandbox.node.retry import persist
 from nodesmith.sandbox.node.server import KubeletServer
 from nodesmith.sandbox.node.usage import Meter
+from nodesmith.sandbox.standins.hardware import Nic
 
 CAPACITY = {"cpu": "8", "memory": "32Gi", "ephemeral-storage": "100Gi", "pods": "110"}
 _LEASE_SECONDS = 40
@@ -54,6 +56,7 @@ class SimulatedNode:
         labels: Labels,
         *,
         provider_id: str = "",
+        nics: Sequence[Nic] = (),
         program: Sequence[str] = NODESMITH,
     ) -> None:
         if not _NAME.fullmatch(name):
@@ -68,6 +71,7 @@ class SimulatedNode:
             "kubernetes.io/arch": _ARCHITECTURE,
             OS_LABEL: "linux",
             SIMULATED_LABEL: "true",
+            **({NICS_LABEL: "true"} if nics else {}),
             **labels,
         }
         self.kubeconfig: Path | None = None
@@ -80,6 +84,7 @@ class SimulatedNode:
         self._launcher = Launcher(plane, name, program)
         self.directory = self._launcher.directory
         self.host = self._launcher.host
+        self.devices = DeviceManager(self.host, nics)
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -96,6 +101,7 @@ class SimulatedNode:
             async with (
                 Client(credentials, user_agent="simulated-kubelet") as client,
                 server.listening(self.address.local, pair, pki.ca_file) as port,
+                self.devices.powered(),
             ):
                 self.url = f"https://{self.address.local}:{port}"
                 node = await persist(lambda: self._register(client, port))
@@ -178,7 +184,10 @@ class SimulatedNode:
             task_group() as tasks,
         ):
             await pods.synced()
-            self._remove_orphans({pod.metadata.uid for pod in pods.mirror.store.list()})
+            uids = {pod.metadata.uid for pod in pods.mirror.store.list()}
+            self._remove_orphans(uids)
+            for uid in self.devices.pods.keys() - uids:
+                tasks.create_task(self.devices.release(uid))
             while True:
                 change = await changes.get()
                 key, pod = change.latest.key, change.new
@@ -190,7 +199,7 @@ class SimulatedNode:
                 if worker:
                     worker.update(pod)
                 elif pod:
-                    self._workers[key] = PodWorker(pod, client, self._launcher)
+                    self._workers[key] = PodWorker(pod, client, self._launcher, self.devices)
                     tasks.create_task(self._workers[key].run(self.address))
 
     def _remove_orphans(self, uids: set[str]) -> None:

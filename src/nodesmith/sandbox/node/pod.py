@@ -8,7 +8,7 @@ import re
 import shutil
 import signal
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 from nodesmith.kube.backoff import Backoff
 from nodesmith.kube.client import Client
@@ -22,6 +22,7 @@ from nodesmith.sandbox.network.addresses import Address, Place
 from nodesmith.sandbox.network.relay import until_listening
 from nodesmith.sandbox.node import admission
 from nodesmith.sandbox.node.api import EXIT_CODE_ANNOTATION, Pod
+from nodesmith.sandbox.node.devices import DeviceManager
 from nodesmith.sandbox.node.launcher import Launcher
 from nodesmith.sandbox.node.retry import RETRY, persist
 from nodesmith.sandbox.node.status import ContainerState, StatusReport, phase, should_restart
@@ -32,11 +33,14 @@ _RESTART = Backoff(first=0.25, ceiling=30.0)
 _STABLE_SECONDS = 60
 _REFRESH_SECONDS = 2
 _KILLED = 128 + signal.SIGKILL
+_ENDED = ("Succeeded", "Failed")
 _CANNOT_START = (ContainerError, KubeError, OSError, ValueError)
 
 
 class PodWorker:
-    def __init__(self, pod: Pod, client: Client, launcher: Launcher) -> None:
+    def __init__(
+        self, pod: Pod, client: Client, launcher: Launcher, devices: DeviceManager
+    ) -> None:
         self.pod = pod
         self.started = pod.status.start_time or now()
         self.processes: dict[str, Process] = {}
@@ -46,6 +50,7 @@ class PodWorker:
         ]
         self._client = client
         self._launcher = launcher
+        self._devices = devices
         self._volumes = launcher.volumes(pod, client)
         self._failure: admission.Failure | None = None
         self._report = StatusReport(self.started)
@@ -64,6 +69,7 @@ class PodWorker:
         with self._launcher.plane.addresses.lease() as own:
             self._place = Place(host if self.pod.spec.host_network else own, host)
             await race(self._serve(), self._until(lambda: self._is_gone))
+        await self._devices.release(self.pod.metadata.uid)
         shutil.rmtree(self._launcher.pod_directory(self.pod), ignore_errors=True)
 
     @property
@@ -71,8 +77,11 @@ class PodWorker:
         return self.pod.metadata.deletion_timestamp is not None or self._failure is not None
 
     async def _serve(self) -> None:
-        if self.pod.status.phase not in ("Succeeded", "Failed"):
+        if self.pod.status.phase not in _ENDED:
             await self._live()
+            if self._devices.has_claims(self.pod.metadata.uid):
+                await persist(self._write_status)
+            await self._devices.release(self.pod.metadata.uid)
             await persist(lambda: self._write_status(self._failure))
         await self._until(lambda: self.pod.metadata.deletion_timestamp is not None)
         await persist(self._confirm_deletion)
@@ -88,9 +97,12 @@ class PodWorker:
         elif not await persist(self._is_admitted):
             self._failure = admission.WRONG_NODE
         else:
-            async with background(self._keep_reporting(), self._enforce_deadline()):
-                await race(self._run_containers(), self._terminate_when_asked())
-            if not self._failure and phase(self.containers) not in ("Succeeded", "Failed"):
+            async with background(self._enforce_deadline()):
+                # Cancelled together, so that containers killed by a power cut are not reported.
+                await race(
+                    self._run_containers(), self._terminate_when_asked(), self._keep_reporting()
+                )
+            if not self._failure and phase(self.containers) not in _ENDED:
                 self._end_containers("the pod was deleted")
 
     def _end_containers(self, why: str) -> None:
@@ -119,7 +131,8 @@ class PodWorker:
     async def _run_containers(self) -> None:
         needs_volumes = any(container.spec.really_runs for container in self.containers)
         if needs_volumes:
-            await self._mount_volumes()
+            await self._set_up(self._volumes.refresh)
+        await self._set_up(lambda: self._devices.start_pod(self.pod, self._client))
         async with contextlib.AsyncExitStack() as helpers:
             if needs_volumes:
                 await helpers.enter_async_context(background(self._keep_volumes_fresh()))
@@ -135,10 +148,10 @@ class PodWorker:
                     if not container.is_init:
                         tasks.create_task(self._run(container))
 
-    async def _mount_volumes(self) -> None:
+    async def _set_up(self, step: Callable[[], Awaitable[None]]) -> None:
         for failures in itertools.count(1):
             try:
-                await self._volumes.refresh()
+                await step()
             except _CANNOT_START as error:
                 for container in self.containers:
                     container.wait("ContainerCreating", str(error))
@@ -235,10 +248,11 @@ class PodWorker:
             await persist(self._write_status)
 
     async def _write_status(self, failure: admission.Failure | None = None) -> None:
-        patch = {
-            "metadata": {"uid": self.pod.metadata.uid},
-            "status": self._report.of(self.containers, self._place, now(), failure),
-        }
+        status = self._report.of(self.containers, self._place, now(), failure)
+        # The last phase frees its claims for other pods, so it waits until they are unprepared.
+        if status["phase"] in _ENDED and self._devices.has_claims(self.pod.metadata.uid):
+            del status["phase"]
+        patch = {"metadata": {"uid": self.pod.metadata.uid}, "status": status}
         await self._client.patch(
             Pod, self.pod.key, patch, subresource="status", patch_type=PatchType.STRATEGIC
         )

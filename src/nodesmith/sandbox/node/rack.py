@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import shutil
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 
 import structlog
 
@@ -19,6 +19,7 @@ from nodesmith.sandbox.node.joining import join
 from nodesmith.sandbox.node.kubelet import SimulatedNode
 from nodesmith.sandbox.node.lifecycle import pods_on, report_silence
 from nodesmith.sandbox.node.retry import RETRY, persist
+from nodesmith.sandbox.standins.hardware import Nic
 
 log = structlog.get_logger()
 
@@ -47,10 +48,10 @@ class Rack:
             raise InputError(f"the sandbox has no node {name!r}")
         return self.nodes[name]
 
-    async def add(self, name: str, labels: Labels) -> SimulatedNode:
+    async def add(self, name: str, labels: Labels, nics: Sequence[Nic]) -> SimulatedNode:
         if name in self.nodes:
             raise InputError(f"the sandbox already has a node {name}")
-        node = SimulatedNode(self._plane, name, labels)
+        node = SimulatedNode(self._plane, name, labels, nics=nics)
         # NodeRestriction keeps a kubelet from setting labels such as its role.
         await self._client.create(Node, {"metadata": {"name": name, "labels": node.labels}})
         self.nodes[name] = node
@@ -86,7 +87,13 @@ class Rack:
         name = vm.node_name
         structlog.contextvars.bind_contextvars(machine=vm.machine_name)
         try:
-            node = SimulatedNode(self._plane, name, vm.spec.node_labels, provider_id=vm.provider_id)
+            node = SimulatedNode(
+                self._plane,
+                name,
+                vm.spec.node_labels,
+                provider_id=vm.provider_id,
+                nics=vm.spec.nics,
+            )
             node.kubeconfig = await join(self._plane, name, vm.user_data)
         except InputError as error:
             log.warning("a VM cannot join", error=str(error))
