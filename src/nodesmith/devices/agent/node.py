@@ -8,6 +8,7 @@ from pathlib import Path
 from nodesmith.devices.agent.options import AgentOptions
 from nodesmith.devices.api.node import DrainRequest, Function
 from nodesmith.devices.device import Device
+from nodesmith.devices.host.paths import under
 from nodesmith.kube.meta import Condition
 from nodesmith.runtime.context import Context
 from nodesmith.runtime.live import Live
@@ -28,6 +29,9 @@ class Local:
     # VFs may be offered or prepared, and the drain that it waits for.
     changing: Live[frozenset[str]] = field(default_factory=lambda: Live(frozenset()))
     drain_request: Live[DrainRequest | None] = field(default_factory=lambda: Live(None))
+    # The NRI plugin: why a pod that started now would get no interface. While there is a reason,
+    # a claim that needs CNI is not newly prepared.
+    cannot_attach: Live[str] = field(default_factory=lambda: Live(""))
     # Anyone, through `report`: the conditions of this node's NodeDevices.
     conditions: Live[Mapping[str, Condition]] = field(default_factory=lambda: Live({}))
     # Held while a function is scanned, bound or changed, so that nobody sees it half-way.
@@ -36,7 +40,7 @@ class Local:
     rescan: asyncio.Event = field(default_factory=asyncio.Event)
 
     def path(self, host_path: str) -> Path:
-        return self.options.host_root / host_path.lstrip("/")
+        return under(self.options.host_root, host_path)
 
     def report(self, condition: Condition) -> None:
         self.conditions.set({**self.conditions.value, condition.type: condition})

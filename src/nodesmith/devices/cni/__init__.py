@@ -1,0 +1,1 @@
+"""Running the host's CNI plugins."""

@@ -1,0 +1,88 @@
+"""The host's files as its own programs see them, and how to start a plugin among them."""
+
+import errno
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from nodesmith.devices.cni.results import CniError
+
+_SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+_MAX_LINKS = 40
+
+
+@dataclass(frozen=True, slots=True)
+class Host:
+    root: Path
+    # Whether plugins run with `root` as their own, and so with the host's libraries and state.
+    chroot: bool = False
+
+    @classmethod
+    def under(cls, host_root: Path) -> "Host":
+        """For `/` the host is where PID 1 is, outside any container. No other root is left."""
+        root = host_root.resolve()
+        if root == Path("/"):
+            with suppress(OSError):
+                if not (outside := root / "proc/1/root").samefile(root):
+                    return cls(outside, chroot=True)
+            return cls(root)
+        # Without a /proc it is no running system, and no program could work inside it.
+        return cls(root, chroot=os.path.ismount(root / "proc"))
+
+    def locate(self, host_path: str) -> Path:
+        """Follow links as the host would: /var/run is usually an absolute one."""
+        done: list[str] = []
+        rest = host_path.split("/")[::-1]
+        links = 0
+        while rest:
+            part = rest.pop()
+            if part == "..":
+                done = done[:-1]
+            elif part in ("", "."):
+                continue
+            elif not (here := self.root.joinpath(*done, part)).is_symlink():
+                done.append(part)
+            elif (links := links + 1) > _MAX_LINKS:
+                raise OSError(errno.ELOOP, os.strerror(errno.ELOOP), host_path)
+            else:
+                target = here.readlink()
+                done = [] if target.is_absolute() else done
+                rest += str(target).split("/")[::-1]
+        return self.root.joinpath(*done)
+
+    def lacks(self, host_path: str) -> bool:
+        """Whether it is certainly not there."""
+        path = PurePosixPath(host_path)
+        try:
+            # The last link is not followed, since /proc/PID/ns/net leads to no path.
+            (self.locate(str(path.parent)) / path.name).lstat()
+        except (OSError, ValueError) as error:
+            return isinstance(error, FileNotFoundError | NotADirectoryError | ValueError)
+        return False
+
+    def command(self, directory: str, name: str) -> list[str]:
+        """Return what starts a plugin, or raise CniError."""
+        try:
+            program = self.locate(f"{directory}/{name}")
+            is_installed = program.is_file() and os.access(program, os.X_OK)
+            started = f"{self._seen(directory)}/{name}"
+        except OSError as error:
+            raise CniError(f"cannot look for the CNI plugin {name}: {error}") from None
+        if not is_installed:
+            raise CniError(
+                f"the CNI plugin {name} is not in the node's {directory}: install it there, "
+                "or name the right directory with --cni-directory"
+            )
+        if self.chroot:
+            return ["chroot", str(self.root), started]
+        if Path(started).resolve() != program:
+            raise CniError(f"the CNI plugin {name} is a link that leaves {self.root}")
+        return [started]
+
+    def environment(self, directory: str) -> dict[str, str]:
+        """Nothing of the agent's own environment is passed on."""
+        return {"PATH": _SYSTEM_PATH, "CNI_PATH": self._seen(directory)}
+
+    def _seen(self, directory: str) -> str:
+        return str(PurePosixPath("/", directory) if self.chroot else self.locate(directory))

@@ -1,0 +1,79 @@
+"""One run of a plugin, bounded in time and in output."""
+
+import asyncio
+import os
+import signal
+from collections.abc import Mapping, Sequence
+from contextlib import closing, suppress
+from typing import NamedTuple, cast
+
+from nodesmith.devices.cni.results import CniError
+
+MAX_OUTPUT = 1 << 20
+_LOG_BYTES = 2048
+# How long output is awaited after the exit, since a child may be left with the pipes.
+_LINGER_SECONDS = 0.2
+
+
+class Ended(NamedTuple):
+    code: int
+    output: bytes
+    # The end of its stderr.
+    log: bytes
+
+
+class _Run(asyncio.SubprocessProtocol):
+    def __init__(self) -> None:
+        self.output = bytearray()
+        self.log = bytearray()
+        self.exited = asyncio.Event()
+        self.closed = asyncio.Event()
+        # It has exited, or has written too much.
+        self.decided = asyncio.Event()
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        if fd == 2:
+            self.log += data
+            del self.log[:-_LOG_BYTES]
+        elif len(self.output) <= MAX_OUTPUT:
+            self.output += data
+        if len(self.output) > MAX_OUTPUT:
+            self.decided.set()
+
+    def process_exited(self) -> None:
+        self.exited.set()
+        self.decided.set()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.closed.set()
+
+
+async def run_process(
+    command: Sequence[str], environment: Mapping[str, str], given: bytes, timeout: float
+) -> Ended:
+    """Raises CniError. However it ends, the plugin no longer runs."""
+    try:
+        transport, run = await asyncio.get_running_loop().subprocess_exec(
+            _Run, *command, env=environment, start_new_session=True
+        )
+    except (OSError, ValueError) as error:
+        raise CniError(f"it cannot be run: {error}") from None
+    with closing(transport):
+        try:
+            stdin = cast(asyncio.WriteTransport, transport.get_pipe_transport(0))
+            stdin.write(given)
+            stdin.close()
+            await asyncio.wait_for(run.decided.wait(), timeout)
+        except TimeoutError:
+            raise CniError(f"it was killed, since it had not ended after {timeout:g} s") from None
+        finally:
+            if not run.exited.is_set():
+                # The whole group, for the plugins that it delegated to.
+                with suppress(ProcessLookupError):
+                    os.killpg(transport.get_pid(), signal.SIGKILL)
+                await run.exited.wait()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(run.closed.wait(), _LINGER_SECONDS)
+    if len(run.output) > MAX_OUTPUT:
+        raise CniError(f"it wrote more than {MAX_OUTPUT} bytes")
+    return Ended(transport.get_returncode() or 0, bytes(run.output), bytes(run.log))

@@ -1,0 +1,1 @@
+"""NRI, through which the container runtime tells the agent of pod sandboxes."""
