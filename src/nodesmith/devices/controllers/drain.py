@@ -1,6 +1,5 @@
 """Drains a node whose agent wants to change existing VFs, and gives the node back afterwards."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from datetime import timedelta
 from typing import ClassVar
@@ -15,7 +14,7 @@ from nodesmith.disruption.cordon import CORDONED_BY, uncordon
 from nodesmith.disruption.drain import Drainer, DrainOptions, open_drainer
 from nodesmith.disruption.ledger import Ledger, open_ledger
 from nodesmith.kube.core import Node
-from nodesmith.kube.errors import NotFoundError, UnknownStateError
+from nodesmith.kube.errors import NotFoundError
 from nodesmith.kube.meta import Key, Model, Object, now, to_json
 from nodesmith.kube.mirror import Change
 from nodesmith.kube.patch import merge_patch
@@ -52,15 +51,6 @@ def holder_for(namespace: str) -> str:
 async def run(context: Context, settings: DevicesSettings) -> None:
     cache, namespace, holder = context.cache, settings.namespace, holder_for(settings.namespace)
 
-    def involved() -> Iterator[Key]:
-        """Any one of these may be all that is left of a drain."""
-        for petition in cache.list(Petition, namespace):
-            if _is_open(petition):
-                yield Key(petition.name)
-        yield from (node.key for node in cache.list(Node) if is_cordoned_by(node, holder))
-        with suppress(UnknownStateError):
-            yield from (Key(each.node) for each in ledger.permits() if each.holder == holder)
-
     def wake(name: str) -> None:
         controller.enqueue(Key(name))
 
@@ -68,17 +58,21 @@ async def run(context: Context, settings: DevicesSettings) -> None:
         if any(map(_is_open, change.versions)):
             wake(change.latest.name)
 
+    # A cordon or a permit may be all that is left of a drain.
     def on_node(change: Change[Node]) -> None:
-        if not change.initial and change.alters(_openness):
+        is_ours = change.latest.metadata.annotations.get(CORDONED_BY) == holder
+        if is_ours or (not change.initial and change.alters(_openness)):
             wake(change.latest.name)
 
     def on_ledger(change: Change[DisruptionLedger]) -> None:
-        for permit in change.latest.spec.permits:
-            if permit.holder == holder:
-                wake(permit.node)
+        for node in (each.node for each in change.latest.spec.permits if each.holder == holder):
+            wake(node)
+
+    def petitioners() -> list[Key]:
+        return [Key(each.name) for each in cache.list(Petition, namespace) if _is_open(each)]
 
     controller = Controller(
-        "vf-drain", lambda key: drains.reconcile(key.name), keys=involved, workers=2
+        "vf-drain", lambda key: drains.reconcile(key.name), keys=petitioners, workers=2
     )
     async with (
         open_ledger(context, wake) as ledger,
@@ -89,10 +83,6 @@ async def run(context: Context, settings: DevicesSettings) -> None:
     ):
         drains = _Drains(context, namespace, settings.vfs, ledger, drainer)
         await controller.run()
-
-
-def is_cordoned_by(node: Node, holder: str) -> bool:
-    return node.metadata.annotations.get(CORDONED_BY) == holder
 
 
 def _openness(node: Node) -> object:
@@ -125,7 +115,7 @@ class _Drains:
         node = self._context.cache.get(Node, name)
         petition = self._context.cache.get(Petition, name, self._namespace)
         request = petition.status.drain_request if petition else None
-        if node is None or petition is None or request is None or petition.is_terminating:
+        if node is None or petition is None or request is None:
             await self._give_back(name, node, petition, None)
             return None
         drain = petition.spec.drain

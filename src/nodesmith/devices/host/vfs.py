@@ -1,14 +1,25 @@
 """Taking the steps of a plan for VFs, and keeping the record of them."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from nodesmith.devices.api.node import Function
+from nodesmith.devices.discovery import scan
 from nodesmith.devices.host import binding
-from nodesmith.devices.vfs.record import NETDEVICE, NUM_VFS, Entry, Record, Step
+from nodesmith.devices.vfs.plan import Plan, steps_for_new_vfs
+from nodesmith.devices.vfs.record import (
+    NETDEVICE,
+    NUM_VFS,
+    Entry,
+    Record,
+    Step,
+    beginning,
+    finished,
+)
 from nodesmith.errors import NodesmithError
 
 # A reboot empties /run, and it undoes all that the record lists.
@@ -18,12 +29,63 @@ PATIENCE = 20.0
 _POLL_INTERVAL = 0.01
 
 
-class RecordError(NodesmithError):
-    """The record cannot be understood, and has been put aside."""
+class Workshop:
+    """Changes a host's VFs, and never without first recording what it is about to do."""
+
+    def __init__(self, root: Path, file: Path) -> None:
+        self.record: Mapping[str, Entry] = {}
+        self._root = root
+        self._file = file
+
+    def load(self) -> str:
+        """Read the record. Say what was wrong with it, if it had to be put aside."""
+        try:
+            self.record = msgspec.json.decode(self._file.read_bytes(), type=Record).functions
+        except FileNotFoundError:
+            pass
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            aside = self._file.replace(self._file.with_suffix(".unreadable"))
+            return (
+                f"{RECORD} cannot be read ({error}), and is kept as {aside.name}: "
+                "VFs made so far will stay when their policy goes"
+            )
+        return ""
+
+    def lacks(self, plan: Plan) -> bool:
+        return plan.entry != self.record.get(plan.function.address, Entry())
+
+    def note(self, address: str, entry: Entry) -> None:
+        entries = {**self.record, address: entry}
+        record = {key: each for key, each in entries.items() if each != Entry()}
+        self._file.parent.mkdir(parents=True, exist_ok=True)
+        draft = self._file.with_suffix(".new")
+        draft.write_bytes(msgspec.json.encode(Record(version=1, functions=record)))
+        draft.replace(self._file)
+        self.record = record
+
+    def carry_out(self, plan: Plan) -> None:
+        function = plan.function
+        own = [step for step in plan.steps if step.setting.vf is None]
+        of_vfs = [step for step in plan.steps if step.setting.vf is not None]
+        entry = self._take_all(function, plan.entry, own)
+        if any(step.setting == NUM_VFS for step in own):
+            found = (each for each in scan(self._root) if each.address == function.address)
+            function = next(found, replace(function, vfs=()))
+            of_vfs = steps_for_new_vfs(plan, function)
+        self._take_all(function, entry, of_vfs)
+
+    def _take_all(self, function: Function, entry: Entry, steps: Sequence[Step]) -> Entry:
+        if steps:
+            entry = beginning(entry, steps)
+            self.note(function.address, entry)
+            for step in steps:
+                _take(self._root, function, step)
+            entry = finished(entry, steps)
+            self.note(function.address, entry)
+        return entry
 
 
-def take(root: Path, function: Function, step: Step) -> None:
-    """Make one change, and see that it shows. `function` is from a scan with the VFs as they are."""
+def _take(root: Path, function: Function, step: Step) -> None:
     addresses = {None: function.address} | {vf.id: vf.address for vf in function.vfs}
     address = addresses.get(step.setting.vf)
     try:
@@ -41,26 +103,6 @@ def take(root: Path, function: Function, step: Step) -> None:
     except OSError as error:
         cause = error.strerror or error
         raise NodesmithError(f"cannot set {step.setting} to {step.after}: {cause}") from error
-
-
-def load_record(file: Path) -> Mapping[str, Entry]:
-    try:
-        return msgspec.json.decode(file.read_bytes(), type=Record).functions
-    except FileNotFoundError:
-        return {}
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        aside = file.replace(file.with_suffix(".unreadable"))
-        raise RecordError(
-            f"{RECORD} cannot be read ({error}), and is kept as {aside.name}: "
-            "VFs made so far will stay when their policy goes"
-        ) from error
-
-
-def save_record(file: Path, functions: Mapping[str, Entry]) -> None:
-    file.parent.mkdir(parents=True, exist_ok=True)
-    draft = file.with_suffix(".new")
-    draft.write_bytes(msgspec.json.encode(Record(version=1, functions=functions)))
-    draft.replace(file)
 
 
 def _set_count(directory: Path, count: int) -> None:

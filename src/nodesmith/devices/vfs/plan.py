@@ -82,6 +82,13 @@ def plan_node(
     return plans
 
 
+def steps_for_new_vfs(plan: Plan, function: Function) -> list[Step]:
+    """Correct a plan's steps for VFs that it has just made, now that a scan shows them."""
+    foreseen = (*plan.steps, *_steps(function, plan.wanted, Entry()))
+    steps = {step.setting: step for step in foreseen if step.setting.vf is not None}
+    return sorted(steps.values(), key=lambda step: (step.setting.vf, step.setting.name))
+
+
 def digest(subject: object) -> str:
     return hashlib.sha256(repr(subject).encode()).hexdigest()[:16]
 

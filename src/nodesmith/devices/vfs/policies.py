@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 
 from nodesmith.devices.api.node import Function
-from nodesmith.devices.api.node_policy import NicSelector, NodePolicySpec
+from nodesmith.devices.api.node_policy import NicSelector, NodePolicySpec, SriovNetworkNodePolicy
+from nodesmith.devices.validation import VALID
 from nodesmith.kube.core import Node
 from nodesmith.kube.meta import Condition
 from nodesmith.runtime.conditions import condition
@@ -48,16 +49,28 @@ def is_usable(spec: NodePolicySpec) -> bool:
     return not (any(_errors(spec)) or any(_essentials(spec)))
 
 
-def validity(spec: NodePolicySpec) -> Condition:
-    """Return the condition `Valid`, which names every field that is wrong or unsupported."""
+def verdict(policy: SriovNetworkNodePolicy, namespace: str, rivalry: str) -> Condition | None:
+    """Return the condition `Valid`, or None for a policy that is sriov-network-operator's."""
+    if policy.metadata.namespace == namespace:
+        return condition(VALID, None, "Passive", rivalry) if rivalry else _validity(policy.spec)
+    if rivalry:
+        return None
+    message = (
+        f"SriovNetworkNodePolicy counts only in the namespace {namespace}: create it there, "
+        f"or set devices.vfs.policyNamespace to {policy.metadata.namespace}"
+    )
+    return condition(VALID, False, "WrongNamespace", message)
+
+
+def _validity(spec: NodePolicySpec) -> Condition:
     errors = list(_errors(spec))
     unsupported = [*_essentials(spec), *_extras(spec)]
     if not (errors or unsupported):
-        return condition("Valid", True)
+        return condition(VALID, True)
     faults = [*errors, *(f"{field} is not supported: {cure}" for field, cure in unsupported)]
     effect = "The rest of the policy applies" if is_usable(spec) else "The policy is not applied"
     reason = "InvalidSpec" if errors else "UnsupportedFields"
-    return condition("Valid", False, reason, f"{effect}. {'; '.join(faults)}")
+    return condition(VALID, False, reason, f"{effect}. {'; '.join(faults)}")
 
 
 def _range_of(entry: str) -> range | None:

@@ -26,6 +26,7 @@ class Setting(NamedTuple):
 
 NUM_VFS = Setting("numVfs")
 PF_MTU = Setting("mtu")
+_HALF_WAY: Mapping[str, Value] = {"numVfs": 0, "driver": ""}
 
 
 class Step(NamedTuple):
@@ -83,16 +84,17 @@ def beginning(entry: Entry, steps: Iterable[Step]) -> Entry:
     for setting, before, after in steps:
         earlier = changes.get(setting)
         original = earlier.original if earlier and before in earlier.ours else before
-        between: Value = {"numVfs": 0, "driver": "", "mtu": before}[setting.name]
+        between = _HALF_WAY.get(setting.name, before)
         changes[setting] = Change(setting=setting, original=original, ours=(before, between, after))
     return replace(entry, changes=tuple(changes.values()))
 
 
-def finished(entry: Entry, step: Step) -> Entry:
-    """Return the entry once one of the steps given to `beginning` has been taken."""
+def finished(entry: Entry, steps: Iterable[Step]) -> Entry:
+    """Return the entry once the steps given to `beginning` have been taken."""
+    done = {step.setting: (step.after,) for step in steps}
     changes = [
-        replace(change, ours=(step.after,)) if change.setting == step.setting else change
+        replace(change, ours=done.get(change.setting, change.ours))
         for change in entry.changes
-        if change.setting.vf is None or step.setting != NUM_VFS
+        if change.setting.vf is None or NUM_VFS not in done
     ]
     return replace(entry, changes=tuple(each for each in changes if each.ours != (each.original,)))

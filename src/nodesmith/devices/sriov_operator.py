@@ -20,7 +20,7 @@ PERMISSIONS = tuple(
 
 
 @asynccontextmanager
-async def watch_sriov_operator(
+async def watch(
     cache: Cache, on_change: Callable[[object], None]
 ) -> AsyncIterator[Callable[[], str]]:
     """Yield a function that says why VFs must be left alone, if so, as soon as that is known."""
