@@ -1,7 +1,7 @@
 """`nodesmith agent`: the processes that run on each node."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -56,6 +56,97 @@ def tuning(
         )
         async with connect(kubeconfig, context, COMPONENT) as client:
             await agent.run(client)
+
+    configure_logging()
+    asyncio.run(until_stopped(run()))
+
+
+def _variable(name: str, metavar: str, help_text: str) -> Any:
+    """A flag that may also be given as a variable, most of which are dra-driver-sriov's."""
+    return typer.Option(envvar=name, metavar=metavar, help=help_text)
+
+
+@app.command()
+def devices(
+    node_name: Annotated[str, _variable("NODE_NAME", "NAME", "This node's name.")],
+    host_root: HostRoot = Path("/"),
+    namespace: Annotated[
+        str,
+        typer.Option(
+            "--namespace", "-n", metavar="NS", envvar="NAMESPACE", help="Where the policies are."
+        ),
+    ] = "dra-driver-sriov",
+    vf_policy_namespace: Annotated[
+        str, _variable("VF_POLICY_NAMESPACE", "NS", "Where those that make VFs are, if elsewhere.")
+    ] = "",
+    configuration_mode: Annotated[
+        Literal["STANDALONE", "MULTUS"],
+        typer.Option(envvar="CONFIGURATION_MODE", help="Whether the agent runs CNI, or Multus."),
+    ] = "STANDALONE",
+    default_interface_prefix: Annotated[
+        str, _variable("DEFAULT_INTERFACE_PREFIX", "NAME", "For interfaces that no claim names.")
+    ] = "vfnet",
+    cdi_root: Annotated[
+        str, _variable("CDI_ROOT", "DIR", "Where the runtime reads CDI files.")
+    ] = "/var/run/cdi",
+    kubelet_registrar_directory_path: Annotated[
+        str, _variable("KUBELET_REGISTRAR_DIRECTORY_PATH", "DIR", "Where plugins register.")
+    ] = "/var/lib/kubelet/plugins_registry",
+    kubelet_plugins_directory_path: Annotated[
+        str, _variable("KUBELET_PLUGINS_DIRECTORY_PATH", "DIR", "Where plugins keep their state.")
+    ] = "/var/lib/kubelet/plugins",
+    cni_directory: Annotated[
+        str, _variable("CNI_DIRECTORY", "DIR", "Where the CNI plugins are.")
+    ] = "/opt/cni/bin",
+    nri_socket: Annotated[
+        str, _variable("NRI_SOCKET", "FILE", "The runtime's NRI socket.")
+    ] = "/var/run/nri/nri.sock",
+    nri_plugin_name: Annotated[
+        str, _variable("NRI_PLUGIN_NAME", "NAME", "What the runtime calls the agent.")
+    ] = "dra-driver-sriov",
+    nri_plugin_idx: Annotated[
+        str, _variable("NRI_PLUGIN_IDX", "NN", "Its place among the runtime's plugins.")
+    ] = "42",
+    healthcheck_port: Annotated[
+        int, _variable("HEALTHCHECK_PORT", "N", "For gRPC health checks; below 0 is off.")
+    ] = -1,
+    enable_device_metadata: Annotated[
+        bool, typer.Option(envvar="ENABLE_DEVICE_METADATA", help="Describe devices to their pods.")
+    ] = False,
+    kubeconfig: Kubeconfig = None,
+    context: KubeContext = None,
+) -> None:
+    """Offer this node's NICs to pods, and prepare them. All paths are under the host's root."""
+    import asyncio
+
+    from nodesmith.devices.agent.agent import COMPONENT, run_agent
+    from nodesmith.devices.agent.options import AgentOptions
+    from nodesmith.runtime.logs import configure_logging
+    from nodesmith.runtime.signals import until_stopped
+
+    options = AgentOptions(
+        node_name=node_name,
+        host_root=host_root.absolute(),
+        namespace=namespace,
+        vf_policy_namespace=vf_policy_namespace,
+        mode=configuration_mode,
+        interface_prefix=default_interface_prefix,
+        cdi_root=cdi_root,
+        registrar_directory=kubelet_registrar_directory_path,
+        plugins_directory=kubelet_plugins_directory_path,
+        cni_directory=cni_directory,
+        nri_socket=nri_socket,
+        nri_plugin_name=nri_plugin_name,
+        nri_plugin_index=nri_plugin_idx,
+        health_port=healthcheck_port,
+        device_metadata=enable_device_metadata,
+    )
+    if problem := next(options.problems(), None):
+        raise typer.BadParameter(problem)
+
+    async def run() -> None:
+        async with connect(kubeconfig, context, COMPONENT) as client:
+            await run_agent(client, options)
 
     configure_logging()
     asyncio.run(until_stopped(run()))

@@ -54,6 +54,7 @@ def install(
     config: Config = None,
     machines_namespace: Annotated[str | None, _value("NS", "Where Machines count.")] = None,
     tuning_namespace: Annotated[str | None, _value("NS", "Where Tuneds count.")] = None,
+    devices_namespace: Annotated[str | None, _value("NS", "Where device policies count.")] = None,
     compliance_namespace: Annotated[str | None, _value("NS", "Where scans count.")] = None,
     stock_tuning: Annotated[
         bool, _flag("--stock-tuning", "Give the stock profiles to nodes that no Tuned selects.")
@@ -92,6 +93,7 @@ def install(
         raise typer.BadParameter("--assume-api and --for-target need --dry-run")
     flags: Json = {
         "machines": {"namespace": machines_namespace},
+        "devices": {"namespace": devices_namespace},
         "compliance": {"namespace": compliance_namespace},
         "tuning": {"namespace": tuning_namespace, "stock": stock_tuning or None},
     }

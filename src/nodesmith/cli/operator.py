@@ -21,6 +21,9 @@ def operator(
     tuning_namespace: Annotated[
         str | None, typer.Option(metavar="NS", help="The namespace whose Tuneds count.")
     ] = None,
+    devices_namespace: Annotated[
+        str | None, typer.Option(metavar="NS", help="The namespace whose device policies count.")
+    ] = None,
     compliance_namespace: Annotated[
         str | None, typer.Option(metavar="NS", help="The namespace whose scans count.")
     ] = None,
@@ -50,6 +53,7 @@ def operator(
         metrics_port=metrics_port,
         machines_namespace=machines_namespace,
         tuning_namespace=tuning_namespace,
+        devices_namespace=devices_namespace,
         compliance_namespace=compliance_namespace,
     )
     settings = SettingsFile(Settings, config, lambda read: complete(read, flags, os.environ))

@@ -76,7 +76,7 @@ ROOM_OF_A_VF = MAX_ATTRIBUTES - len(RESERVED)
 
 def merged(sources: Iterable[DeviceAttributes]) -> dict[str, Attribute]:
     """Return what can be published of these, in order. The last source by name wins a key."""
-    attributes = {}
+    attributes: dict[str, Attribute] = {}
     for source in sorted(sources, key=lambda each: each.name):
         given = source.spec.attributes
         flawed = dict(flaws(given))

@@ -71,8 +71,7 @@ def writes_for(
     entries = [Entry(name=name, attributes=devices[name].attributes) for name in sorted(devices)]
     starts = range(0, len(entries) or 1, DEVICES_PER_SLICE)
     wanted = [entries[start : start + DEVICES_PER_SLICE] for start in starts]
-    # Blocking the Node's deletion would take a right to its finalizers.
-    owner = replace(controller_reference(node), block_owner_deletion=False)
+    owner = owner_of(node)
     ours = [each for each in found if each.spec.pool.name == node.name]
     kept = _by_index(ours, len(wanted))
     right = {
@@ -93,6 +92,11 @@ def writes_for(
             patch.append((current, {"metadata": metadata, "spec": spec}))
     staying = {each.name for each in kept.values()}
     return Writes(create, patch, [each for each in found if each.name not in staying])
+
+
+def owner_of(node: Node) -> OwnerReference:
+    # Blocking the Node's deletion would take a right to its finalizers.
+    return replace(controller_reference(node), block_owner_deletion=False)
 
 
 def _prefix(index: int) -> str:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from nodesmith import __version__
 from nodesmith.compliance.settings import ComplianceSettings
+from nodesmith.devices.settings import DevicesSettings
 from nodesmith.machines.settings import MachinesSettings
 from nodesmith.runtime.lease import LeaseTiming
 from nodesmith.runtime.logs import LogFormat, LogLevel
@@ -60,6 +61,7 @@ class Settings(Section):
     metrics: MetricsSettings = MetricsSettings()
     machines: MachinesSettings = MachinesSettings()
     tuning: TuningSettings = TuningSettings()
+    devices: DevicesSettings = DevicesSettings()
     compliance: ComplianceSettings = ComplianceSettings()
 
 
@@ -71,6 +73,7 @@ class Flags(Section):
     metrics_port: int | None = None
     machines_namespace: str | None = None
     tuning_namespace: str | None = None
+    devices_namespace: str | None = None
     compliance_namespace: str | None = None
 
 
@@ -85,6 +88,7 @@ def complete(settings: Settings, flags: Flags, environ: Mapping[str, str]) -> Se
         metrics=_with(settings.metrics, port=flags.metrics_port),
         machines=_with(settings.machines, namespace=flags.machines_namespace),
         tuning=tuning,
+        devices=_with(settings.devices, namespace=flags.devices_namespace),
         compliance=_with(
             settings.compliance,
             namespace=flags.compliance_namespace,

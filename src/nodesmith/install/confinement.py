@@ -57,9 +57,7 @@ def confinement(name: str, agent: Agent, namespace: str) -> list[Json]:
     }
     validations = {
         f"variables.{unit} != ''": "a node agent must use the token of its pod",
-        f"request.?name.orValue('') == variables.{unit}": (
-            f"a node agent may change only the objects of its own {unit}"
-        ),
+        _is_own(agent): f"a node agent may change only the objects of its own {unit}",
         f"request.kind.kind != 'Node' || ({_ONLY_OWN_ANNOTATIONS})": (
             "a node agent may change only its own annotations on its Node"
         ),
@@ -82,3 +80,14 @@ def confinement(name: str, agent: Agent, namespace: str) -> list[Json]:
             kinds.POLICY_BINDING, name, spec={"policyName": name, "validationActions": ["Deny"]}
         ),
     ]
+
+
+def _is_own(agent: Agent) -> str:
+    expression = f"request.?name.orValue('') == variables.{agent.confinement}"
+    for resource, tests in agent.own_objects.items():
+        is_of_kind = (
+            f"request.resource.group == '{resource.group}' && "
+            f"request.resource.resource == '{resource.plural}'"
+        )
+        expression = f"{is_of_kind} ? ({') && ('.join(tests)}) : {expression}"
+    return expression

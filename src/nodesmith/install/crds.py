@@ -31,7 +31,9 @@ def crd_manifests(areas: Sequence[AreaEntry] = AREAS) -> list[Json]:
 
 def crd_manifest(definition: Definition) -> Json:
     manifest = definition.manifest()
-    manifest["metadata"] |= {"labels": {MANAGED_BY: "nodesmith"}, "annotations": dict(KEEP)}
+    manifest["metadata"]["annotations"] = dict(KEEP)
+    if not definition.borrowed:
+        manifest["metadata"]["labels"] = {MANAGED_BY: "nodesmith"}
     return manifest
 
 
@@ -56,6 +58,8 @@ def _definitions(areas: Sequence[AreaEntry]) -> list[Definition]:
 
 
 async def _install(objects: Objects, definition: Definition) -> Outcome:
+    if definition.borrowed:
+        return await objects.supply(crd_manifest(definition))
     before = await objects.client.find(CustomResourceDefinition, str(definition.kind.resource))
     if before and before.metadata.labels.get(MANAGED_BY) != "nodesmith":
         return Outcome.FOREIGN

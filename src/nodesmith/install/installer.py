@@ -57,6 +57,8 @@ async def install(
 
     await _apply(control, render.namespaces(plan), progress)
     _tell(await install_crds(client, options.areas), progress)
+    for body in render.commons(plan):
+        progress.outcome(str(await control.locate(body)), await control.supply(body))
     plan = replace(plan, facts=replace(facts, home=await client.get(Namespace, options.namespace)))
     secrets = await _pull_secrets(client, plan, progress)
     if target:
@@ -200,5 +202,7 @@ async def _advise(client: Client, plan: Plan, progress: Progress) -> None:
             "or apply there what `nodesmith install --dry-run --for-target` prints"
         )
     for part in plan.parts:
+        for note in part.footprint.notes:
+            progress.warn(note)
         if reason := await why_passive(client, part):
             progress.warn(f"{part.area.name} is {reason}")

@@ -13,7 +13,7 @@ from nodesmith.install import kinds
 from nodesmith.kube.client import Client, write_params
 from nodesmith.kube.decoding import decode_answer
 from nodesmith.kube.discovery import Discovery
-from nodesmith.kube.errors import ApiError, NotFoundError
+from nodesmith.kube.errors import AlreadyExistsError, ApiError, NotFoundError
 from nodesmith.kube.meta import Json, Key, Labels, Resource
 from nodesmith.kube.patch import PatchType, contains
 from nodesmith.kube.scope import collection_path, object_path
@@ -87,6 +87,16 @@ class Objects:
         except ApiError as error:
             raise type(error)(f"{ref}: {error}", error.code, error.reason) from None
         return Outcome.CONFIGURED if live else Outcome.CREATED
+
+    async def supply(self, body: Json) -> Outcome:
+        """Create an object unless it exists, and leave no mark that would make it ours."""
+        ref = await self.locate(body)
+        if await self.read(ref) is None:
+            with suppress(AlreadyExistsError):
+                path = collection_path(ref.resource, ref.key.namespace)
+                await self.client.request("POST", path, body=body)
+                return Outcome.CREATED
+        return Outcome.UNCHANGED
 
     async def labelled(self, resources: Iterable[Resource], labels: Labels) -> list[Ref]:
         """Find objects in every namespace. They are too few to page."""

@@ -11,6 +11,8 @@ from nodesmith.install.plan import Facts, make_plan
 from nodesmith.kube.meta import Json
 from nodesmith.runtime.footprint import OPENSHIFT_APIS, Apis
 
+# Plain Kubernetes has these, though not in every version that nodesmith runs on.
+_BUILT_IN = ("resource.k8s.io/v1",)
 _OPTIONAL = {version.partition("/")[0]: version for version in OPENSHIFT_APIS} | {
     resource.group: resource.api_version for resource in kinds.OPTIONAL
 }
@@ -24,12 +26,17 @@ def assumed_apis(names: Iterable[str]) -> Apis:
             f"{unknown[0]!r} is no optional API: write GROUP/VERSION, "
             f"or one of {', '.join(sorted(_OPTIONAL))}"
         )
-    return Apis(frozenset(versions))
+    return Apis(frozenset((*_BUILT_IN, *versions)))
 
 
 def preview(options: InstallOptions, facts: Facts) -> list[Json]:
     plan = make_plan(options, facts)
-    return [*render.namespaces(plan), *crd_manifests(options.areas), *render.control_objects(plan)]
+    return [
+        *render.namespaces(plan),
+        *crd_manifests(options.areas),
+        *render.commons(plan),
+        *render.control_objects(plan),
+    ]
 
 
 def preview_target(options: InstallOptions, facts: Facts) -> list[Json]:

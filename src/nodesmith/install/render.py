@@ -60,6 +60,12 @@ def control_objects(plan: Plan) -> list[Json]:
     return [marked(_ending_with_home(body, plan), options) for body in objects]
 
 
+def commons(plan: Plan) -> list[Json]:
+    """Like namespaces, these are not marked as ours and never deleted."""
+    bodies = [body for part in plan.parts for body in part.footprint.commons]
+    return [body | {"metadata": body["metadata"] | {"annotations": dict(KEEP)}} for body in bodies]
+
+
 def target_objects(plan: Plan) -> list[Json]:
     """Return the operator's account and roles in the target cluster."""
     options, account = plan.options, plan.options.target_account

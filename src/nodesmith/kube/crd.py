@@ -44,6 +44,8 @@ class Definition:
     short_names: tuple[str, ...] = ()
     # For `kubectl scale` and autoscalers. The kind must have `replicas` in its spec and status.
     scalable: bool = False
+    # Another project's kind, whose CRD is only a stand-in: made if absent, and never marked ours.
+    borrowed: bool = False
 
     def schema(self) -> Json:
         """Return the kind's structural OpenAPI schema."""

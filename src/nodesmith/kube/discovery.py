@@ -58,7 +58,19 @@ class Discovery:
         """Whether the cluster has that resource at this moment."""
         return resource in await self._resources(resource.api_version)
 
+    async def serves_status(self, resource: Resource) -> bool:
+        """Whether it has the `status` subresource at this moment."""
+        entries = await self._entries(resource.api_version)
+        return any(entry.name == f"{resource.plural}/status" for entry in entries)
+
     async def _resources(self, api_version: str) -> list[Resource]:
+        return [
+            Resource(api_version, entry.kind, entry.name, entry.namespaced)
+            for entry in await self._entries(api_version)
+            if "/" not in entry.name
+        ]
+
+    async def _entries(self, api_version: str) -> tuple[_Entry, ...]:
         steps = [path_segment(step) for step in api_version.split("/", 1)]
         root = "/apis" if len(steps) > 1 else "/api"
         path = "/".join([root, *steps])
@@ -68,12 +80,8 @@ class Discovery:
             # A load balancer with no server behind it may answer 404 too.
             if api_version in await self._versions(root):
                 raise
-            return []
-        return [
-            Resource(api_version, entry.kind, entry.name, entry.namespaced)
-            for entry in entries.resources or ()
-            if "/" not in entry.name
-        ]
+            return ()
+        return entries.resources or ()
 
     async def _versions(self, root: str) -> tuple[str, ...]:
         answer = await self._client.request("GET", root)

@@ -1,7 +1,8 @@
 """Kubernetes Events, sent in the background: a reconcile never waits for one or fails over one."""
 
 import asyncio
-from collections import OrderedDict
+import hashlib
+from collections import OrderedDict, deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from nodesmith.errors import NodesmithError
 from nodesmith.kube.client import Client
 from nodesmith.kube.core import Event
 from nodesmith.kube.errors import NotFoundError
-from nodesmith.kube.meta import Key, Object, Resource, now
+from nodesmith.kube.meta import Json, Key, Object, Resource, now
 from nodesmith.kube.tasks import task_group
 from nodesmith.runtime.conditions import shorten
 
@@ -34,6 +35,16 @@ class _Report:
     message: str
 
 
+def _report(subject: Object, severity: str, reason: str, message: str) -> _Report:
+    text = shorten(message, MAX_MESSAGE)
+    return _Report(subject.resource, subject.key, subject.metadata.uid, severity, reason, text)
+
+
+def _namespace_for(report: _Report) -> str:
+    """The API server expects the Events of a cluster-scoped object in `default`."""
+    return report.key.namespace or "default"
+
+
 class Recorder:
     """Make one with `open_recorder`. A repeated report raises the count of the first Event."""
 
@@ -42,12 +53,26 @@ class Recorder:
         self._component = component
         self._backlog: asyncio.Queue[_Report] = asyncio.Queue(BACKLOG)
         self._sent: OrderedDict[_Report, Event] = OrderedDict()
+        self._said: deque[str] = deque(maxlen=REMEMBERED)
 
     def normal(self, subject: Object, reason: str, message: str) -> None:
         self._record(subject, "Normal", reason, message)
 
     def warning(self, subject: Object, reason: str, message: str) -> None:
         self._record(subject, "Warning", reason, message)
+
+    async def warning_once(self, subject: Object, reason: str, message: str) -> None:
+        """For a kind with no status to show what has been said. The Event's name shows it.
+
+        It takes the verb `get`. Once the Event has expired, the next process says it again.
+        """
+        report = _report(subject, "Warning", reason, message)
+        digest = hashlib.sha256(repr((report, subject.metadata.generation)).encode()).hexdigest()
+        name = f"{subject.name[:200].rstrip('.-')}.{digest[:16]}"
+        if name not in self._said:
+            if not await self._client.find(Event, name, _namespace_for(report)):
+                await self._create(report, {"name": name})
+            self._said.append(name)
 
     async def flush(self) -> None:
         await self._backlog.join()
@@ -64,12 +89,8 @@ class Recorder:
             self._backlog.task_done()
 
     def _record(self, subject: Object, severity: str, reason: str, message: str) -> None:
-        text = shorten(message, MAX_MESSAGE)
-        report = _Report(
-            subject.resource, subject.key, subject.metadata.uid, severity, reason, text
-        )
         try:
-            self._backlog.put_nowait(report)
+            self._backlog.put_nowait(_report(subject, severity, reason, message))
         except asyncio.QueueFull:
             log.warning("event not recorded", reason=reason, error="too many are waiting")
 
@@ -80,13 +101,10 @@ class Recorder:
                 return await self._client.patch(Event, earlier.key, patch)
         return None
 
-    async def _create(self, report: _Report) -> Event:
+    async def _create(self, report: _Report, naming: Json | None = None) -> Event:
+        naming = naming or {"generateName": f"{report.key.name}-"}
         body = {
-            "metadata": {
-                "generateName": f"{report.key.name}-",
-                # Where the API server expects the Events of a cluster-scoped object.
-                "namespace": report.key.namespace or "default",
-            },
+            "metadata": {**naming, "namespace": _namespace_for(report)},
             "involvedObject": {
                 "apiVersion": report.resource.api_version,
                 "kind": report.resource.kind,

@@ -56,6 +56,9 @@ class Agent:
     scc: str = ""
     # It may write only objects named as its node, or as its pod. With "none", RBAC alone decides.
     confinement: Literal["node", "pod", "none"] = "node"
+    # For kinds whose objects are not named so, tests in CEL that a write must pass instead. They
+    # see what an admission policy does, and the node's name as `variables.node`.
+    own_objects: Mapping[Resource, Sequence[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,6 +102,10 @@ class Footprint:
     target: Target | None = None
     # Anything else to install, such as a DaemonSet or an admission policy.
     objects: Sequence[Json] = ()
+    # What others may install too, and users' manifests name: created if absent, then left alone.
+    commons: Sequence[Json] = ()
+    # What `install` must tell the user, such as what it left out.
+    notes: Sequence[str] = ()
     # By name, further ports of the Service that lead to the metrics listener.
     metrics_ports: Mapping[str, int] = field(default_factory=dict)
     # Prometheus' alerting rules, for clusters that have that API.

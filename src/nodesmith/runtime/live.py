@@ -37,6 +37,16 @@ class Live(Generic[T]):
         while True:
             await self._run_until_changed(part, job)
 
+    async def on_change(
+        self, react: Callable[[], None], part: Callable[[T], object] = lambda value: value
+    ) -> None:
+        """Call `react` now, and again whenever a part of the value changes."""
+
+        async def job(_: object) -> None:
+            react()
+
+        await self.follow(part, job)
+
     async def while_true(self, job: Callable[[], Coroutine[Any, Any, object]]) -> None:
         """Run `job` whenever the value is true, and cancel it when it stops being so."""
         while True:

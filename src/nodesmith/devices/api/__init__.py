@@ -1,5 +1,6 @@
 """The kinds of the devices area. The CRDs and the reference page come from these."""
 
+from nodesmith.devices.api.network import NetworkAttachmentDefinition
 from nodesmith.devices.api.node import NodeDevices
 from nodesmith.devices.api.node_policy import SriovNetworkNodePolicy
 from nodesmith.devices.api.policy import DeviceAttributes, SriovResourcePolicy
@@ -19,4 +20,5 @@ DEFINITIONS = (
             Column.age(),
         ),
     ),
+    Definition(NetworkAttachmentDefinition, short_names=("net-attach-def",), borrowed=True),
 )
