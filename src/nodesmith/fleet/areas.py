@@ -75,6 +75,25 @@ def _machines_preset(section: Json, site: "Site") -> Json:
     return preset(section, site)
 
 
+def _devices(settings: "Settings", home: str) -> "Area":
+    from nodesmith.devices.area import devices_area
+
+    return devices_area(settings.devices)
+
+
+def _devices_definitions() -> Iterable[Definition]:
+    from nodesmith.devices.api import DEFINITIONS
+    from nodesmith.disruption.api import DEFINITIONS as LEDGER
+
+    return (*DEFINITIONS, *LEDGER)
+
+
+def _devices_footprint(settings: "Settings", site: "Site") -> "Footprint":
+    from nodesmith.devices.footprint import footprint
+
+    return footprint(settings.devices, site, settings.image)
+
+
 def _compliance(settings: "Settings", home: str) -> "Area":
     from nodesmith.compliance.area import compliance_area
 
@@ -96,6 +115,7 @@ def _compliance_footprint(settings: "Settings", site: "Site") -> "Footprint":
 AREAS = (
     AreaEntry("machines", _machines, _machines_definitions, _machines_footprint, _machines_preset),
     AreaEntry("tuning", _tuning, _tuning_definitions, _tuning_footprint, _tuning_preset),
+    AreaEntry("devices", _devices, _devices_definitions, _devices_footprint),
     AreaEntry("compliance", _compliance, _compliance_definitions, _compliance_footprint),
 )
 
