@@ -13,3 +13,6 @@ spec:
   nodeSelector:
     node-role.kubernetes.io/worker: ""
   noExternalResources: true
+  # Remove this to keep each node's full report on a volume, for `compliance report -o arf`.
+  rawResultStorage:
+    enabled: false
