@@ -10,6 +10,7 @@ from nodesmith.kube.core import ROLE_LABEL_PREFIX, DaemonSet
 from nodesmith.kube.tasks import forever, race
 from nodesmith.sandbox.detached import READY_FILE
 from nodesmith.sandbox.sandbox import Sandbox
+from nodesmith.sandbox.standins.hardware import Nic
 from nodesmith.tuning.api import DEFAULT_NAMESPACE
 from nodesmith.tuning.daemonset import DAEMONSET_NAME
 
@@ -19,7 +20,7 @@ _SETTINGS = {"tuning": {"stock": False}}
 
 async def _serve(directory: Path, count: int) -> None:
     nodes = {f"node-{n}": {f"{ROLE_LABEL_PREFIX}worker": ""} for n in range(1, count + 1)}
-    async with Sandbox(directory, nodes=nodes, settings=_SETTINGS) as sandbox:
+    async with Sandbox(directory, nodes=nodes, nics=[Nic(vfs=4)], settings=_SETTINGS) as sandbox:
         while not await _agents_are_running(sandbox):
             sandbox.check()
             await asyncio.sleep(0.1)

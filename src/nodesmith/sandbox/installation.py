@@ -12,13 +12,41 @@ from nodesmith.install.installer import install
 from nodesmith.install.options import InstallOptions
 from nodesmith.install.plan import overlay
 from nodesmith.kube.client import Client
-from nodesmith.kube.core import Namespace
+from nodesmith.kube.core import CustomResourceDefinition, Namespace
 from nodesmith.kube.meta import Json
 from nodesmith.kube.scope import object_path
 from nodesmith.machines.settings import NO_TARGET
+from nodesmith.sandbox.node.api import NICS_LABEL
 
 ACCOUNT = InstallOptions().operator_account
 _TOKEN_LIFETIME = timedelta(days=365)
+_AGENTS_ONLY_BESIDE_NICS = {"devices": {"nodeSelector": {NICS_LABEL: "true"}}}
+# On a real cluster it comes with Multus, or with whoever installs the CNI plugins.
+_NETWORKS: Json = {
+    "metadata": {"name": "network-attachment-definitions.k8s.cni.cncf.io"},
+    "spec": {
+        "group": "k8s.cni.cncf.io",
+        "scope": "Namespaced",
+        "names": {
+            "kind": "NetworkAttachmentDefinition",
+            "plural": "network-attachment-definitions",
+            "shortNames": ["net-attach-def"],
+        },
+        "versions": [
+            {
+                "name": "v1",
+                "served": True,
+                "storage": True,
+                "schema": {
+                    "openAPIV3Schema": {
+                        "type": "object",
+                        "x-kubernetes-preserve-unknown-fields": True,
+                    }
+                },
+            }
+        ],
+    },
+}
 
 
 async def install_accounts(client: Client, settings: Json, only: Sequence[str], crds: bool) -> str:
@@ -26,6 +54,10 @@ async def install_accounts(client: Client, settings: Json, only: Sequence[str], 
     areas = select_areas(only)
     if not crds:
         areas = [replace(area, definitions=tuple) for area in areas]
+    if any(area.name == "devices" for area in areas):
+        settings = overlay(_AGENTS_ONLY_BESIDE_NICS, settings)
+        if crds:
+            await client.apply(CustomResourceDefinition, _NETWORKS)
     machines = settings.get("machines", {})
     for name in machines.get("secretNamespaces", ()):
         await client.apply(Namespace, {"metadata": {"name": name}})

@@ -28,7 +28,16 @@ class _Consumer(Model):
     uid: str
 
 
+class _NetworkData(Model):
+    ips: tuple[str, ...] = ()
+
+
+class _DeviceStatus(Model):
+    network_data: _NetworkData = _NetworkData()
+
+
 class _Status(Model):
+    devices: tuple[_DeviceStatus, ...] = ()
     allocation: _Allocation = _Allocation()
     reserved_for: tuple[_Consumer, ...] = ()
 
