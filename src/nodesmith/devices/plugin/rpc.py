@@ -53,13 +53,17 @@ async def serving(
 @asynccontextmanager
 async def serving_socket(
     path: Path, service: ServiceDescriptor, methods: Methods
-) -> AsyncIterator[None]:
-    """Listen at `path` in place of whatever is there, and remove the socket afterwards."""
+) -> AsyncIterator[Callable[[], bool]]:
+    """Listen at `path` in place of whatever is there, and remove the socket afterwards.
+
+    Yields a test of whether the socket is still there.
+    """
     path.parent.mkdir(mode=0o750, parents=True, exist_ok=True)
     path.unlink(missing_ok=True)  # noqa: ASYNC240
     with socket_address(path) as address:
         async with serving(f"unix:{quote(address)}", service, methods):
-            yield
+            ours = _inode(path)
+            yield lambda: ours is not None and _inode(path) == ours
 
 
 async def call(
@@ -73,6 +77,13 @@ async def call(
         async with grpc.aio.insecure_channel(f"unix:{quote(address)}", options) as channel:
             method: Any = channel.unary_unary(f"/{service.full_name}/{name}")
             return answer.FromString(await method(request.SerializeToString(), timeout=timeout))
+
+
+def _inode(path: Path) -> int | None:
+    try:
+        return path.lstat().st_ino
+    except FileNotFoundError:
+        return None
 
 
 def _handler(
