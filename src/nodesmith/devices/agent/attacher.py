@@ -7,7 +7,7 @@ clean-up after one sandbox is over before the next one's ADD.
 
 import asyncio
 import itertools
-from collections.abc import AsyncIterator, Coroutine, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -38,13 +38,13 @@ _T = TypeVar("_T")
 
 
 def current_sandbox(
-    host: Host, listed: Iterable[Sandbox], attachments: Sequence[Attachment]
+    listed: Iterable[Sandbox], attachments: Sequence[Attachment], is_gone: Callable[[str], bool]
 ) -> Sandbox | None:
     """Pick among a pod's sandboxes. NRI lists the stopped ones too, and does not say which."""
     recorded = {each.sandbox_id: each.netns for each in attachments}
     # containerd 1.7 leaves the namespace out whenever it fails to look the sandbox's task up.
     known = (replace(each, netns=each.netns or recorded.get(each.id, "")) for each in listed)
-    living = (each for each in known if each.netns and not host.lacks(each.netns))
+    living = (each for each in known if each.netns and not is_gone(each.netns))
     return max(living, key=lambda each: (each.has_process, each.id in recorded), default=None)
 
 
@@ -101,7 +101,7 @@ class Attacher:
 
         def choose(uid: str) -> Sandbox | None:
             listed = (each for each in sandboxes if each.pod_uid == uid)
-            return current_sandbox(self.cni.host, listed, pods[uid])
+            return current_sandbox(listed, pods[uid], self.cni.host.lacks)
 
         chosen = await asyncio.to_thread(lambda: [choose(uid) for uid in pods])
         self._wanted = {each.pod_uid: each for each in chosen if each}

@@ -12,7 +12,7 @@ from nodesmith.devices.agent.sockets import socket_address
 from nodesmith.devices.nri.plugin import Plugin
 from nodesmith.errors import NodesmithError
 from nodesmith.kube.backoff import Backoff
-from nodesmith.kube.tasks import background, forever
+from nodesmith.kube.tasks import background
 from nodesmith.runtime.conditions import condition
 from nodesmith.runtime.live import Live
 from nodesmith.runtime.permissions import Permission
@@ -39,7 +39,7 @@ CRI_SOCKETS = (
 
 
 @dataclass(frozen=True, slots=True)
-class _Link:
+class Link:
     is_up: bool
     # Why it is not.
     cause: str = ""
@@ -47,18 +47,18 @@ class _Link:
 
 async def run(local: Local, attacher: Attacher) -> None:
     if local.options.mode != "STANDALONE":
-        await forever()
+        return
     # Until then, every pod would pass for one without devices.
     await attacher.attachments.loaded()
-    link = Live(_Link(False, "the runtime has not finished the handshake"))
-    async with attacher.working(), background(_report(local, link)):
+    link = Live(Link(False, "the runtime has not finished the handshake"))
+    async with attacher.working(), background(report_link(local, link)):
         await _stay_connected(local, attacher, link)
 
 
-async def _stay_connected(local: Local, attacher: Attacher, link: Live[_Link]) -> None:
+async def _stay_connected(local: Local, attacher: Attacher, link: Live[Link]) -> None:
     def on_ready(runtime: str) -> None:
         log.info("connected to NRI", runtime=runtime)
-        link.set(_Link(True))
+        link.set(Link(True))
         local.cannot_attach.set("")
 
     host, options = attacher.cni.host, local.options
@@ -71,7 +71,7 @@ async def _stay_connected(local: Local, attacher: Attacher, link: Live[_Link]) -
         was_up = link.value.is_up
         if cause != link.value.cause:
             log.warning("not connected to NRI", socket=options.nri_socket, cause=cause)
-        link.set(_Link(False, cause))
+        link.set(Link(False, cause))
         if not was_up:
             # A runtime that is down starts no sandbox, but one that runs without NRI does.
             is_down = await asyncio.to_thread(all, map(host.lacks, CRI_SOCKETS))
@@ -98,7 +98,8 @@ async def _serve(local: Local, attacher: Attacher, plugin: Plugin) -> str:
     return cause
 
 
-async def _report(local: Local, link: Live[_Link]) -> None:
+async def report_link(local: Local, link: Live[Link]) -> None:
+    """Keep the condition, which follows only a change that lasts."""
     is_false = False
     while True:
         try:

@@ -63,22 +63,24 @@ class Host:
 
     def command(self, directory: str, name: str) -> list[str]:
         """Return what starts a plugin, or raise CniError."""
-        try:
-            program = self.locate(f"{directory}/{name}")
-            is_installed = program.is_file() and os.access(program, os.X_OK)
-            started = f"{self._seen(directory)}/{name}"
-        except OSError as error:
-            raise CniError(f"cannot look for the CNI plugin {name}: {error}") from None
-        if not is_installed:
+        if not os.access(self.find(directory, name), os.X_OK):
             raise CniError(
                 f"the CNI plugin {name} is not in the node's {directory}: install it there, "
-                "or name the right directory with --cni-directory"
+                "or correct the setting devices.cniDirectory"
             )
-        if self.chroot:
-            return ["chroot", str(self.root), started]
-        if Path(started).resolve() != program:
+        program = f"{self._seen(directory)}/{name}"
+        return ["chroot", str(self.root), program] if self.chroot else [program]
+
+    def find(self, directory: str, name: str) -> Path:
+        """Return a plugin's place, or raise CniError if starting it would lead out of the root."""
+        try:
+            program = self.locate(f"{directory}/{name}")
+            reached = Path(os.path.realpath(self.locate(directory) / name))
+        except OSError as error:
+            raise CniError(f"cannot look for the CNI plugin {name}: {error}") from None
+        if not self.chroot and reached != program:
             raise CniError(f"the CNI plugin {name} is a link that leaves {self.root}")
-        return [started]
+        return program
 
     def environment(self, directory: str) -> dict[str, str]:
         """Nothing of the agent's own environment is passed on."""

@@ -59,9 +59,9 @@ class Network:
     plugins: tuple[Json, ...]
 
     @property
-    def programs(self) -> list[str]:
-        """Its plugins, and those that they delegate addresses to."""
-        return [name for plugin in self.plugins for name in _programs(plugin)]
+    def delegates(self) -> list[str]:
+        """The IPAM plugins that its own plugins start."""
+        return [name for plugin in self.plugins for name in _programs(plugin)[1:]]
 
     def input(self, plugin: Json, previous: Json | None) -> bytes:
         result = as_version(previous, plugin.get("cniVersion", "")) if previous else None

@@ -26,9 +26,12 @@ class Cni:
     timeout: float = PLUGIN_SECONDS
 
     async def check(self, network: Network) -> None:
-        """Make sure that all its plugins are installed, so that what ADD does, DEL can undo."""
-        for name in network.programs:
-            await asyncio.to_thread(self.host.command, self.directory, name)
+        """Make sure that every plugin can be started, before the first changes anything."""
+        for plugin in network.plugins:
+            await asyncio.to_thread(self.host.command, self.directory, plugin["type"])
+        # These need not exist, since a plugin may have its IPAM built in.
+        for name in network.delegates:
+            await asyncio.to_thread(self.host.find, self.directory, name)
 
     async def add(self, network: Network, target: Target) -> Json:
         """Return the last plugin's result in the form of CNI 1.x. After a failure, DEL is owed."""
