@@ -1,7 +1,7 @@
 """Devices in the operator: its Lease, and the controllers that run under it."""
 
 from nodesmith.devices.api.policy import DeviceAttributes, SriovResourcePolicy
-from nodesmith.devices.controllers import policy
+from nodesmith.devices.controllers import drain, node_policy, policy
 from nodesmith.devices.settings import DevicesSettings
 from nodesmith.kube.meta import Key
 from nodesmith.kube.tasks import race
@@ -11,7 +11,7 @@ from nodesmith.runtime.manager import PRIVILEGED_NAMESPACE, Area
 LEASE_NAME = "nodesmith-devices"
 
 # Each has `run(context, settings)` and `PERMISSIONS`.
-CONTROLLERS = (policy,)
+CONTROLLERS = (policy, node_policy, drain)
 
 
 def devices_area(settings: DevicesSettings) -> Area:

@@ -3,7 +3,7 @@
 import json
 from functools import partial
 
-from nodesmith.devices.agent import inventory, publisher, rival
+from nodesmith.devices.agent import inventory, publisher, rival, vfs
 from nodesmith.devices.api.policy import DRIVER
 from nodesmith.devices.area import CONTROLLERS
 from nodesmith.devices.daemonset import AGENT_ACCOUNT, DEVICE_CLASSES, agent_daemonset, device_class
@@ -17,6 +17,7 @@ AGENT_PERMISSIONS = (
     *rival.PERMISSIONS,
     *publisher.PERMISSIONS,
     *inventory.PERMISSIONS,
+    *vfs.PERMISSIONS,
 )
 
 _CLAIMS = Resource("resource.k8s.io/v1", "ResourceClaim", "resourceclaims", namespaced=True)

@@ -9,7 +9,7 @@ from typing import Protocol
 import structlog
 
 from nodesmith import __version__
-from nodesmith.devices.agent import inventory, publisher, rival, scanner
+from nodesmith.devices.agent import inventory, publisher, rival, scanner, vfs
 from nodesmith.devices.agent.node import Local
 from nodesmith.devices.agent.options import AgentOptions
 from nodesmith.errors import NodesmithError
@@ -41,6 +41,7 @@ PARTS: tuple[Part, ...] = (
     scanner,
     publisher,
     inventory,
+    vfs,
 )
 
 

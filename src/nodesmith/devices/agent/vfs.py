@@ -16,7 +16,7 @@ from nodesmith.devices.api.node_policy import SriovNetworkNodePolicy
 from nodesmith.devices.discovery import scan
 from nodesmith.devices.host.vfs import RECORD, Workshop
 from nodesmith.devices.selection import as_recorded
-from nodesmith.devices.vfs.agenda import Agenda, decide, idle
+from nodesmith.devices.vfs.agenda import Agenda, decide, passive
 from nodesmith.devices.vfs.plan import Plan, plan_node
 from nodesmith.devices.vfs.record import settings_of
 from nodesmith.errors import NodesmithError
@@ -103,7 +103,7 @@ class _Keeper:
     async def _reconcile(self, _: Key) -> timedelta | None:
         plans = self._plan(self._local.inventory.value)
         if plans and (reason := await self._rivalry()):
-            self._announce(idle("Passive", reason))
+            self._announce(passive(reason))
             return None
         if any(plan.steps or self._workshop.lacks(plan) for plan in plans):
             # The inventory may lag behind the host, so nothing is decided without a look.

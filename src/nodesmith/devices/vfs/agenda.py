@@ -22,8 +22,9 @@ class Agenda:
     ready: tuple[Plan, ...] = ()
 
 
-def idle(reason: str, message: str) -> Agenda:
-    return Agenda(condition(CONFIGURED, None, reason, message))
+def passive(rivalry: str) -> Agenda:
+    # To leave VFs to sriov-network-operator is a sound set-up, so the node stays Ready.
+    return Agenda(condition(CONFIGURED, True, "Passive", rivalry))
 
 
 def decide(plans: Sequence[Plan], own: NodeDevices | None, failed: Mapping[str, str]) -> Agenda:
