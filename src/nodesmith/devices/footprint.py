@@ -3,7 +3,7 @@
 import json
 from functools import partial
 
-from nodesmith.devices.agent import inventory, publisher, rival, vfs
+from nodesmith.devices.agent import inventory, pods, publisher, rival, vfs
 from nodesmith.devices.api.policy import DRIVER
 from nodesmith.devices.area import CONTROLLERS
 from nodesmith.devices.daemonset import AGENT_ACCOUNT, DEVICE_CLASSES, agent_daemonset, device_class
@@ -18,6 +18,7 @@ AGENT_PERMISSIONS = (
     *publisher.PERMISSIONS,
     *inventory.PERMISSIONS,
     *vfs.PERMISSIONS,
+    *pods.PERMISSIONS,
 )
 
 _CLAIMS = Resource("resource.k8s.io/v1", "ResourceClaim", "resourceclaims", namespaced=True)

@@ -9,7 +9,7 @@ from typing import Protocol
 import structlog
 
 from nodesmith import __version__
-from nodesmith.devices.agent import inventory, publisher, rival, scanner, vfs
+from nodesmith.devices.agent import inventory, pods, publisher, rival, scanner, vfs
 from nodesmith.devices.agent.node import Local
 from nodesmith.devices.agent.options import AgentOptions
 from nodesmith.errors import NodesmithError
@@ -45,8 +45,8 @@ PARTS: tuple[Part, ...] = (
 )
 
 
-async def run_agent(client: Client, options: AgentOptions, parts: Sequence[Part] = PARTS) -> None:
-    """Work until cancelled. What is published and prepared then stays as it is."""
+async def run_agent(client: Client, options: AgentOptions, parts: Sequence[Part] = ()) -> None:
+    """Run all parts, or those given, until cancelled. What is published and prepared stays."""
     log.info("agent starting", version=__version__, node=options.node_name, mode=options.mode)
     async with (
         open_cache(client) as cache,
@@ -67,7 +67,7 @@ async def _work(
         local.prepared.set({})
         local.offered.set({})
         local.report(condition(publisher.PUBLISHED, False, "Passive", rivalry))
-    await _Supervisor(local).run(parts)
+    await _Supervisor(local).run(parts or (*PARTS, *pods.parts(local)))
 
 
 class _Supervisor:
