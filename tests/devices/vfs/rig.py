@@ -1,6 +1,5 @@
 """Agents on simulated hosts and an operator, in this process, with only their own permissions."""
 
-import asyncio
 import contextlib
 import dataclasses
 from types import SimpleNamespace
@@ -61,7 +60,9 @@ class Host:
         client = self.rig.agent_client.lane(write_guard=fuse or Fuse())
         options = AgentOptions(self.node.name, self.root, self.rig.world.namespace, **options)
         parts = (plugin, scanner, publisher, inventory, vfs)
+        self.local = None
         async with background(run_agent(client, options, parts)):
+            await eventually(lambda: self.local)
             yield
 
     def function(self):
@@ -111,7 +112,6 @@ class Rig:
             open_context(client, cache, "test") as context,
             background(*(each.run(context, settings) for each in controllers)),
         ):
-            await asyncio.sleep(0)
             yield context
 
     async def policy(self, name="p", *args, **spec):

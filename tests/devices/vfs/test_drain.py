@@ -4,16 +4,15 @@ import itertools
 
 import pytest
 
-from nodesmith.devices.api.node import NodeDevicesSpec
+from nodesmith.devices.api.node import NodeDevices, NodeDevicesSpec
 from nodesmith.devices.controllers import drain
-from nodesmith.devices.footprint import footprint
 from nodesmith.devices.release import release
-from nodesmith.devices.settings import DevicesSettings
 from nodesmith.disruption import permissions
 from nodesmith.disruption.api import DisruptionLedger
 from nodesmith.disruption.cordon import CORDONED_BY, cordon
 from nodesmith.disruption.ledger import open_ledger
 from nodesmith.fleet.areas import select_areas
+from nodesmith.fleet.settings import Settings
 from nodesmith.kube.core import Node
 from nodesmith.kube.tasks import gather
 from nodesmith.runtime.footprint import Departure, Site
@@ -62,6 +61,16 @@ async def test_a_node_that_is_uncordoned_loses_its_grant_until_it_is_drained_aga
         await rig.admin.patch(Node, node.key, {"spec": {"unschedulable": None}})
         await until_equal(rig.world.pods, {"late": True})
         assert await rig.standing(node) == (True, True, False)
+
+
+async def test_a_request_of_an_earlier_node_of_the_name_drains_nothing(rig):
+    node = await rig.world.node()
+    owner = {"apiVersion": "v1", "kind": "Node", "name": node.name, "uid": "earlier"}
+    left = {"metadata": {"ownerReferences": [owner]}, "spec": {"drainedFor": "one"}}
+    await rig.admin.patch(NodeDevices, (await rig.ask(node)).key, left)
+    async with rig.operator():
+        await rig.frees(node)
+    assert await rig.world.fresh(node) == node
 
 
 async def test_a_persons_cordon_stays(rig):
@@ -244,5 +253,5 @@ async def test_uninstalling_undoes_our_marks_and_nobody_elses(rig):
 def test_devices_alone_installs_what_a_drain_takes():
     [area] = select_areas(["devices"])
     assert DisruptionLedger in [each.kind for each in area.definitions()]
-    needs = footprint(DevicesSettings(), Site("nodesmith", "nodesmith")).permissions
+    needs = area.footprint(Settings(), Site("nodesmith", "nodesmith")).permissions
     assert set(permissions.PERMISSIONS) <= set(needs)

@@ -1,5 +1,6 @@
 """The agent on a simulated host, with the real operator."""
 
+import contextlib
 import itertools
 import shutil
 
@@ -10,12 +11,12 @@ from nodesmith.devices.agent import vfs
 from nodesmith.devices.api.node_policy import SriovNetworkNodePolicy
 from nodesmith.devices.api.policy import SriovResourcePolicy
 from nodesmith.devices.device import Device
+from nodesmith.devices.host import binding
 from nodesmith.devices.host import vfs as workshop
 from nodesmith.devices.sriov_operator import DAEMON, OPERATOR
 from nodesmith.kube.backoff import Backoff
 from nodesmith.kube.core import DaemonSet, Deployment
-from nodesmith.kube.snapshot import Snapshot
-from nodesmith.sandbox.standins.nics import add_default_route, function_at
+from nodesmith.sandbox.standins.nics import add_address, add_default_route, function_at
 from tests.devices.vfs.builders import PF
 from tests.devices.vfs.rig import Fuse
 from tests.support.waiting import eventually, until_equal
@@ -149,34 +150,38 @@ async def test_refusals_are_reported_and_change_nothing(rig):
     assert host.kernel.writes == []
 
 
+async def test_a_vf_on_which_the_host_has_an_address_is_not_destroyed(rig):
+    host = await rig.host(vfs=2)
+    add_address(host.root, "ens1f0v1", "192.0.2.7/24")
+    await rig.policy(vfs=4)
+    async with host.agent():
+        await host.says("UsedByHost", "VF 1 would be disturbed")
+        assert host.local.drain_request.value is None
+
+
 async def test_a_policy_that_breaks_or_a_lost_api_removes_nothing(rig, monkeypatch):
     host = await rig.host()
     policy = await rig.policy()
     async with rig.operator(), host.agent():
         await host.says("AsExpected", "has 4 VFs")
         await rig.edit(policy, nicSelector={"pfNames": ["ens1f1#"]})
-        await host.says("PolicyInDoubt", "policy p is not valid")
-        cache, serves = host.local.context.cache, Snapshot().serves
-        monkeypatch.setattr(
-            cache, "serves", lambda kind: kind is not SriovNetworkNodePolicy or serves(kind)
-        )
+        await host.says("InDoubt", "policy p is not valid")
+        cache = host.local.context.cache
+        monkeypatch.setattr(cache, "serves", lambda kind: kind is not SriovNetworkNodePolicy)
         await rig.world.remove(policy)
         await host.says("AsExpected", "no policy")
     assert host.vfs() == [PLAIN] * 4
 
 
-async def test_a_failed_change_is_reported_and_tried_again(rig, monkeypatch):
+async def test_a_failed_binding_is_tried_again_without_a_drain(rig, monkeypatch):
     monkeypatch.setattr(vfs, "RETRY", Backoff(first=0.3, ceiling=0.3))
+    monkeypatch.setattr(binding, "PATIENCE", 0.5)
     host = await rig.host()
     await rig.policy(vfs=2, deviceType="vfio-pci")
-    async with host.agent():
-        await host.says("AsExpected", "has 2 VFs")
-    function_at(host.root, PF).remove_vfs()
-    with host.kernel.failing("sys/bus/pci/drivers/vfio-pci/bind"):
-        async with host.agent():
+    async with contextlib.AsyncExitStack() as stack:
+        with host.kernel.refusing("vfio-pci/bind"):
+            await stack.enter_async_context(host.agent())
             await host.says("ChangeFailed", "cannot bind")
-    # No operator runs, so this cannot have taken a drain.
-    async with host.agent():
         await host.says("AsExpected", "has 2 VFs")
     assert host.vfs() == [VFIO] * 2
 
@@ -232,7 +237,7 @@ async def test_a_kill_of_the_agent_at_each_step_is_made_good(rig, monkeypatch):
             host, fuse = await rig.host(f"n{allowed}", vfs=1), Fuse(allowed)
 
             async def is_over(host=host, fuse=fuse):
-                found = host.local and host.local.conditions.value.get("VFsConfigured")
+                found = host.local.conditions.value.get("VFsConfigured")
                 is_done = found and found.status == "True"
                 return fuse.is_blown or (is_done and await rig.is_free(host.node))
 

@@ -9,6 +9,7 @@ from nodesmith.kube.snapshot import Snapshot
 from tests.devices.vfs.builders import PF, function, policy, vf
 from tests.support.builders import node
 
+NAMED = {"pfNames": ["ens1f0"]}
 VFIO = {"deviceType": "vfio-pci"}
 
 
@@ -190,7 +191,15 @@ def test_a_change_that_was_cut_short_is_still_undone(left):
 def test_doubt_changes_no_existing_vf(policies, view):
     found, entry = reach([policy()], function())
     made = plan(policies, found, entry, view=view)
-    assert (made.steps, made.entry, made.problem.reason) == ((), entry, "PolicyInDoubt")
+    assert (made.steps, made.entry, made.problem.reason) == ((), entry, "InDoubt")
+
+
+@pytest.mark.parametrize("unseen", [{"interface": ""}, {"total_vfs": 0}])
+def test_a_nic_that_cannot_be_read_is_not_taken_for_unselected(unseen):
+    policies = [policy(nicSelector={"vendor": "8086"} if "total_vfs" in unseen else NAMED)]
+    found, entry = reach(policies, function())
+    made = plan(policies, replace(found, **unseen), entry)
+    assert (made.steps, made.entry, made.problem.reason) == ((), entry, "InDoubt")
 
 
 def test_a_broken_policy_keeps_no_other_from_making_vfs():

@@ -13,8 +13,7 @@ from nodesmith.devices import sriov_operator
 from nodesmith.devices.agent.node import Local
 from nodesmith.devices.api.node import Function, NodeDevices
 from nodesmith.devices.api.node_policy import SriovNetworkNodePolicy
-from nodesmith.devices.discovery import scan
-from nodesmith.devices.host.vfs import RECORD, Workshop
+from nodesmith.devices.host.vfs import RECORD, Workshop, survey
 from nodesmith.devices.selection import as_recorded
 from nodesmith.devices.vfs.agenda import Agenda, decide, passive
 from nodesmith.devices.vfs.plan import Plan, plan_node
@@ -141,7 +140,7 @@ class _Keeper:
         return self._why_passive()
 
     async def _scan(self) -> tuple[Function, ...]:
-        return await asyncio.to_thread(scan, self._local.options.host_root)
+        return await asyncio.to_thread(survey, self._local.options.host_root)
 
     async def _work(self, plans: Sequence[Plan]) -> tuple[Function, ...]:
         """Take the steps that may be taken. If there were any, return the scan after them."""

@@ -89,6 +89,12 @@ def _openness(node: Node) -> object:
     return node.metadata.uid, node.spec.unschedulable
 
 
+def _is_stale(petition: Petition, node: Node) -> bool:
+    """Whether it is left over from an earlier Node of this name."""
+    owners = petition.metadata.owner_references
+    return any(each.kind == "Node" and each.uid != node.metadata.uid for each in owners)
+
+
 def _is_open(petition: Petition) -> bool:
     return bool(petition.status.drain_request or petition.spec != NodeDevicesSpec())
 
@@ -115,7 +121,7 @@ class _Drains:
         node = self._context.cache.get(Node, name)
         petition = self._context.cache.get(Petition, name, self._namespace)
         request = petition.status.drain_request if petition else None
-        if node is None or petition is None or request is None:
+        if node is None or petition is None or request is None or _is_stale(petition, node):
             await self._give_back(name, node, petition, None)
             return None
         drain = petition.spec.drain

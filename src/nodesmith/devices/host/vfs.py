@@ -7,8 +7,10 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from nodesmith.devices.api.node import Function
+from nodesmith.devices.api.node import Function, VirtualFunction
 from nodesmith.devices.discovery import scan
+from nodesmith.devices.discovery.guard import Guard
+from nodesmith.devices.discovery.kernel import Kernel
 from nodesmith.devices.host import binding
 from nodesmith.devices.vfs.plan import Plan, steps_for_new_vfs
 from nodesmith.devices.vfs.record import (
@@ -27,6 +29,17 @@ RECORD = "/run/nodesmith/vfs.json"
 # Seconds. A NIC may reset for each change, and takes far longer over that than over a binding.
 PATIENCE = 20.0
 _POLL_INTERVAL = 0.01
+
+
+def survey(root: Path) -> tuple[Function, ...]:
+    """Scan, and count a VF as the host's if it has an address, which alone keeps none from pods."""
+    guard = Guard(root, Kernel(root))
+
+    def judged(vf: VirtualFunction) -> VirtualFunction:
+        interfaces = list(map(str, binding.function_path(root, vf.address).glob("net/*")))
+        return replace(vf, withheld=guard.objection(interfaces, whole=True))
+
+    return tuple(replace(each, vfs=tuple(map(judged, each.vfs))) for each in scan(root))
 
 
 class Workshop:

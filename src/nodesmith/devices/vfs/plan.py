@@ -78,6 +78,8 @@ def plan_node(
         plan = _plan(function, wanted, entry, prepared)
         suspects = unusable.intersection([*entry.policies, *(each.name for each in matching)])
         doubts = [*unreadable, *(f"policy {name} is not valid" for name in suspects)]
+        if entry.changes and not (function.interface and function.total_vfs):
+            doubts.append("its interface or sriov_totalvfs cannot be seen")
         plans.append(_in_doubt(plan, entry, doubts) if doubts else plan)
     return plans
 
@@ -94,8 +96,8 @@ def digest(subject: object) -> str:
 
 
 def _in_doubt(plan: Plan, entry: Entry, doubts: Collection[str]) -> Plan:
-    """What a broken policy asks for is unknown, so VFs are only made where there are none."""
-    problem = Problem("PolicyInDoubt", f"existing VFs are left alone while {name_some(doubts)}")
+    """All that is asked for is not known, so VFs are only made where there are none."""
+    problem = Problem("InDoubt", f"existing VFs are left alone while {name_some(doubts)}")
     if plan.wanted and plan.steps and not plan.function.vfs:
         return replace(plan, problem=problem)
     return Plan(plan.function, plan.wanted, entry, problem=problem)
