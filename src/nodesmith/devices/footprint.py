@@ -7,21 +7,22 @@ from nodesmith.devices.agent import inventory, pods, publisher, rival, vfs
 from nodesmith.devices.api.policy import DRIVER
 from nodesmith.devices.area import CONTROLLERS
 from nodesmith.devices.daemonset import AGENT_ACCOUNT, DEVICE_CLASSES, agent_daemonset, device_class
+from nodesmith.devices.plugin import permissions as plugin
+from nodesmith.devices.plugin.claim import ResourceClaim
 from nodesmith.devices.release import release
 from nodesmith.devices.settings import DevicesSettings
 from nodesmith.devices.slices import ResourceSlice
-from nodesmith.kube.meta import Resource
 from nodesmith.runtime.footprint import Agent, Footprint, Site
 
 AGENT_PERMISSIONS = (
     *rival.PERMISSIONS,
     *publisher.PERMISSIONS,
     *inventory.PERMISSIONS,
+    *plugin.PERMISSIONS,
     *vfs.PERMISSIONS,
     *pods.PERMISSIONS,
 )
 
-_CLAIMS = Resource("resource.k8s.io/v1", "ResourceClaim", "resourceclaims", namespaced=True)
 _DRIVER = json.dumps(DRIVER)
 _OTHERS = f"{{}}.status.?devices.orValue([]).filter(d, d.driver != {_DRIVER})"
 _IS_OUR_SLICE = (
@@ -39,7 +40,7 @@ _OWN_OBJECTS = {
         # A pool under another node's name would hide that node's devices.
         "object == null || object.spec.pool.name == variables.node",
     ),
-    _CLAIMS: (
+    ResourceClaim.resource: (
         _IS_ALLOCATED_HERE,
         "object.status.?allocation == oldObject.status.?allocation",
         "object.status.?reservedFor == oldObject.status.?reservedFor",

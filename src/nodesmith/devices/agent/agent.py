@@ -2,16 +2,19 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Protocol
 
 import structlog
 
 from nodesmith import __version__
-from nodesmith.devices.agent import inventory, pods, publisher, rival, scanner, vfs
+from nodesmith.devices.agent import attachment, inventory, pods, publisher, rival, scanner, vfs
+from nodesmith.devices.agent.attacher import Attacher
 from nodesmith.devices.agent.node import Local
 from nodesmith.devices.agent.options import AgentOptions
+from nodesmith.devices.plugin import plugin
+from nodesmith.devices.plugin.ledger import Ledger
 from nodesmith.errors import NodesmithError
 from nodesmith.kube.backoff import Backoff, jittered
 from nodesmith.kube.cache import open_cache
@@ -34,13 +37,17 @@ class Part(Protocol):
 
     __name__: str
 
-    async def run(self, local: Local, /) -> None: ...
+    @property
+    def run(self) -> Callable[..., Awaitable[None]]:
+        """Takes the `Local`, and then whatever the supervisor shares with this part."""
 
 
 PARTS: tuple[Part, ...] = (
     scanner,
     publisher,
     inventory,
+    plugin,
+    attachment,
     vfs,
 )
 
@@ -74,6 +81,13 @@ class _Supervisor:
     def __init__(self, local: Local) -> None:
         self._local = local
         self._failures: dict[str, str] = {}
+        # These outlive a failure of either part.
+        ledger = Ledger(local)
+        attacher = Attacher(local, ledger)
+        self._shared: dict[object, tuple[object, ...]] = {
+            plugin: (ledger, attacher.detach),
+            attachment: (attacher,),
+        }
 
     async def run(self, parts: Sequence[Part]) -> None:
         self._report()
@@ -87,7 +101,7 @@ class _Supervisor:
             started = time.monotonic()
             try:
                 async with background(self._forget_failure(name)):
-                    return await part.run(self._local)
+                    return await part.run(self._local, *self._shared.get(part, ()))
             except Exception as error:
                 is_expected = isinstance(error, NodesmithError | OSError)
                 log.error("part failed", error=str(error), exc_info=not is_expected)

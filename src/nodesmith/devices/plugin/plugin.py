@@ -8,37 +8,15 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from nodesmith.devices.agent.node import Local
-from nodesmith.devices.api.network import NetworkAttachmentDefinition
-from nodesmith.devices.api.policy import DRIVER
 from nodesmith.devices.host.disk import sync_folder
 from nodesmith.devices.plugin.attachments import Detach
-from nodesmith.devices.plugin.claim import ResourceClaim
 from nodesmith.devices.plugin.ledger import Ledger
 from nodesmith.devices.plugin.preparer import Preparer
 from nodesmith.devices.plugin.recovery import Recovery
 from nodesmith.devices.plugin.services import Services
 from nodesmith.devices.plugin.status import status_controller
 from nodesmith.errors import NodesmithError
-from nodesmith.kube.core import Event
 from nodesmith.kube.tasks import background
-from nodesmith.runtime.permissions import Permission
-
-PERMISSIONS = (
-    # `list` is only for a lost checkpoint.
-    Permission(ResourceClaim.resource, ("get", "list"), everywhere=True),
-    Permission(ResourceClaim.resource, ("patch", "update"), "status", everywhere=True),
-    # Kubernetes 1.36 asks for this as well.
-    Permission(
-        ResourceClaim.resource,
-        ("associated-node:patch", "associated-node:update"),
-        "driver",
-        everywhere=True,
-        names=(DRIVER,),
-    ),
-    Permission(NetworkAttachmentDefinition.resource, ("get",), everywhere=True),
-    # Where a Node's Events go.
-    Permission(Event.resource, ("create", "patch"), namespace="default"),
-)
 
 
 async def run(local: Local, ledger: Ledger, detach: Detach) -> None:
