@@ -1,7 +1,6 @@
 """The two parts that serve pods. They fail apart, but share one ledger that outlasts both."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from functools import partial
 
 from nodesmith.devices.agent import attachment
@@ -10,13 +9,11 @@ from nodesmith.devices.agent.node import Local
 from nodesmith.devices.plugin import plugin
 from nodesmith.devices.plugin.ledger import Ledger
 
-PERMISSIONS = (*plugin.PERMISSIONS, *attachment.PERMISSIONS)
 
-
-@dataclass
 class _Part:
-    __name__: str
-    _run: Callable[[Local], Awaitable[None]]
+    def __init__(self, name: str, run: Callable[[Local], Awaitable[None]]) -> None:
+        self.__name__ = name
+        self._run = run
 
     async def run(self, local: Local, /) -> None:
         await self._run(local)
