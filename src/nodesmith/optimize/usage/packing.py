@@ -1,0 +1,74 @@
+"""A History as a few kilobytes, for memory and for checkpoints. This is part of their format."""
+
+import math
+import zlib
+
+import msgspec
+import numpy as np
+
+from nodesmith.errors import InputError
+from nodesmith.optimize.usage.history import History, OomKill
+from nodesmith.optimize.usage.table import Table
+
+_TABLES = ("hours", "days", "cpu_hours", "cpu_days", "memory_days", "throttled")
+# Above the largest History that there can be.
+_MAX_BYTES = 2 << 20
+_EMPTY = History()
+
+
+class _Packed(msgspec.Struct, array_like=True):
+    first: float
+    last: float
+    oom_kills: tuple[OomKill, ...]
+    # The steps between keys, and the values by column, of each table.
+    tables: list[tuple[bytes, bytes]]
+
+
+_DECODER = msgspec.msgpack.Decoder(_Packed)
+
+
+def pack(history: History) -> bytes:
+    tables = []
+    for name in _TABLES:
+        table: Table = getattr(history, name)
+        steps = table.keys.astype("<i8")
+        steps[1:] -= table.keys[:-1]
+        tables.append((_planes(steps), _planes(table.values.T.astype("<f4").ravel())))
+    packed = _Packed(history.first, history.last, history.oom_kills, tables)
+    return zlib.compress(msgspec.msgpack.encode(packed), 1)
+
+
+def unpack(data: bytes) -> History:
+    """Raises InputError for anything that `pack` did not make."""
+    try:
+        inflater = zlib.decompressobj()
+        content = inflater.decompress(data, _MAX_BYTES)
+        if not inflater.eof:
+            raise ValueError("it is cut short, or too large")
+        packed = _DECODER.decode(content)
+        tables = [
+            _table(getattr(_EMPTY, name), *parts)
+            for name, parts in zip(_TABLES, packed.tables, strict=True)
+        ]
+        history = History(packed.first, packed.last, packed.oom_kills, *tables)
+        if len(history.days) and not math.isfinite(history.last - history.first):
+            raise ValueError("its samples have no time")
+    except (zlib.error, msgspec.DecodeError, ValueError) as error:
+        raise InputError(f"a history is damaged: {error}") from error
+    return history
+
+
+def _table(shape: Table, steps: bytes, values: bytes) -> Table:
+    keys = _numbers(steps, "<i8").cumsum()
+    columns = _numbers(values, "<f4").reshape(shape.values.shape[1], len(keys))
+    return Table(keys, columns.T, shape.sums)
+
+
+def _planes(numbers: np.ndarray) -> bytes:
+    """All first bytes, then all second bytes: those of neighbouring numbers are alike."""
+    return numbers.view(np.uint8).reshape(-1, numbers.itemsize).T.tobytes()
+
+
+def _numbers(planes: bytes, kind: str) -> np.ndarray:
+    by_byte = np.frombuffer(planes, np.uint8).reshape(np.dtype(kind).itemsize, -1)
+    return by_byte.T.ravel().view(kind)
