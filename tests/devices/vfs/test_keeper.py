@@ -84,6 +84,21 @@ async def test_existing_vfs_change_only_once_the_node_is_drained_and_no_pod_has_
     assert [(each.value, each.error) for each in host.kernel.writes] == [("0", ""), ("4", "")]
 
 
+async def test_a_vf_gets_its_mtu_back_while_a_pod_has_another(rig):
+    host = await rig.host()
+    await rig.policy(vfs=2, mtu=9000)
+    async with host.agent():
+        await host.says("AsExpected", "has 2 VFs")
+        host.local.prepared.set(in_a_pod(host, 0))
+        async with host.local.hardware:
+            for vf in function_at(host.root, PF).vfs:
+                vf.unbind()
+                vf.bind("iavf")
+        host.local.rescan.set()
+        await until_equal(host.vfs, [PLAIN, JUMBO])
+        assert host.local.drain_request.value is None
+
+
 async def test_vfs_are_offered_while_their_drain_is_put_off(rig):
     hosts = first, second = [await rig.host(name, vfs=2) for name in "ab"]
     await offer_all(rig)

@@ -13,6 +13,7 @@ from nodesmith.devices import sriov_operator
 from nodesmith.devices.agent.node import Local
 from nodesmith.devices.api.node import Function, NodeDevices
 from nodesmith.devices.api.node_policy import SriovNetworkNodePolicy
+from nodesmith.devices.host.disk import to_the_end
 from nodesmith.devices.host.vfs import RECORD, Workshop, survey
 from nodesmith.devices.selection import as_recorded
 from nodesmith.devices.vfs.agenda import Agenda, decide, passive
@@ -85,7 +86,7 @@ class _Keeper:
             cache.watch_all(Scope(namespace, name), {NodeDevices: self._wake}),
             background(local.inventory.on_change(self._wake), local.prepared.on_change(self._wake)),
         ):
-            if trouble := await asyncio.to_thread(self._workshop.load):
+            if trouble := await to_the_end(self._workshop.load):
                 self._warn("RecordUnreadable", trouble)
             await self._controller.run()
 
@@ -149,7 +150,7 @@ class _Keeper:
         self._announce(agenda)
         for plan in plans:
             if not plan.steps and self._workshop.lacks(plan):
-                await asyncio.to_thread(self._workshop.note, plan.function.address, plan.entry)
+                await to_the_end(self._workshop.note, plan.function.address, plan.entry)
         if not agenda.ready:
             return ()
         errors = {plan.function.address: await self._carry_out(plan) for plan in agenda.ready}
@@ -164,7 +165,7 @@ class _Keeper:
     async def _carry_out(self, plan: Plan) -> str:
         log.info("changing VFs", function=plan.name, steps=len(plan.steps))
         try:
-            await asyncio.to_thread(self._workshop.carry_out, plan)
+            await to_the_end(self._workshop.carry_out, plan)
         except (NodesmithError, OSError) as error:
             return str(error)
         return ""

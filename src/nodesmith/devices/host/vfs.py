@@ -12,6 +12,7 @@ from nodesmith.devices.discovery import scan
 from nodesmith.devices.discovery.guard import Guard
 from nodesmith.devices.discovery.kernel import Kernel
 from nodesmith.devices.host import binding
+from nodesmith.devices.host.disk import write_whole
 from nodesmith.devices.vfs.plan import Plan, steps_for_new_vfs
 from nodesmith.devices.vfs.record import (
     NETDEVICE,
@@ -70,10 +71,8 @@ class Workshop:
     def note(self, address: str, entry: Entry) -> None:
         entries = {**self.record, address: entry}
         record = {key: each for key, each in entries.items() if each != Entry()}
-        self._file.parent.mkdir(parents=True, exist_ok=True)
-        draft = self._file.with_suffix(".new")
-        draft.write_bytes(msgspec.json.encode(Record(version=1, functions=record)))
-        draft.replace(self._file)
+        content = msgspec.json.encode(Record(version=1, functions=record))
+        write_whole(self._file, [content], mode=0o644, durable=False)
         self.record = record
 
     def carry_out(self, plan: Plan) -> None:

@@ -50,10 +50,15 @@ def decide(plans: Sequence[Plan], own: NodeDevices | None, failed: Mapping[str, 
         frozenset(
             plan.function.address
             for plan in due
-            if (not is_put_off if plan.needs_drain else plan.in_use or not plan.function.vfs)
+            if (not is_put_off if plan.needs_drain else not _is_unnoticeable(plan))
         ),
         tuple(plan for plan in due if not (plan.in_use or plan in waiting)),
     )
+
+
+def _is_unnoticeable(plan: Plan) -> bool:
+    """Whether it only gives idle VFs their MTU back, which is over before a slice could change."""
+    return all(step.setting.name == "mtu" and step.setting.vf is not None for step in plan.steps)
 
 
 def _request(plans: Sequence[Plan]) -> DrainRequest | None:
