@@ -6,9 +6,11 @@ may have happened can be sent again.
 """
 
 import asyncio
+import socket
 import time
+import weakref
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from http import HTTPStatus
 from urllib.parse import urlencode
@@ -23,6 +25,7 @@ from nodesmith.kube.errors import TransportError, api_error
 from nodesmith.kube.throttle import new_bucket
 
 CONNECT_TIMEOUT = 10.0
+_TURNS_TO_CLOSE = 100
 MAX_ATTEMPTS = 6
 MAX_RETRY_AFTER = 30
 
@@ -46,15 +49,29 @@ class Transport:
     def __init__(self, credentials: Credentials, user_agent: str) -> None:
         self._credentials = credentials
         self._bucket = new_bucket()
+        self._sockets: weakref.WeakSet[socket.socket] = weakref.WeakSet()
         self._session = aiohttp.ClientSession(
             # Callers bound their own requests; a limit here would let watches starve them.
-            connector=aiohttp.TCPConnector(limit=0),
+            connector=aiohttp.TCPConnector(limit=0, socket_factory=self._new_socket),
             cookie_jar=aiohttp.DummyCookieJar(),
             headers={"User-Agent": f"{user_agent}/{__version__}"},
         )
 
     async def close(self) -> None:
         await self._session.close()
+        # A cancelled request's connection waits for the server to end TLS, which the session
+        # does not see to. It would outlive the loop.
+        for lingering in self._sockets:
+            with suppress(OSError):
+                lingering.shutdown(socket.SHUT_RDWR)
+        for _ in range(_TURNS_TO_CLOSE):
+            if any(each.fileno() >= 0 for each in self._sockets):
+                await asyncio.sleep(0)
+
+    def _new_socket(self, address: aiohttp.AddrInfoType) -> socket.socket:
+        opened = socket.socket(*address[:3])
+        self._sockets.add(opened)
+        return opened
 
     async def send(self, request: Request, timeout: float, guard: Callable[[], None]) -> bytes:
         """Return the body of the answer. `guard` runs before each attempt, and may veto it."""
