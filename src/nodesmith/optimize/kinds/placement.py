@@ -38,8 +38,14 @@ class BudgetSpec(drained.BudgetSpec):
     max_unavailable: int | str | None = None
 
 
+class BudgetStatus(drained.BudgetStatus):
+    # Below zero in a manifest that has no status.
+    disruptions_allowed: int = -1
+
+
 class PodDisruptionBudget(drained.PodDisruptionBudget):
     spec: BudgetSpec = BudgetSpec()
+    status: BudgetStatus = BudgetStatus()
 
 
 class ClaimSpec(Model):
