@@ -3,7 +3,7 @@
 import json
 from functools import partial
 
-from nodesmith.devices.agent import inventory, pods, publisher, rival, vfs
+from nodesmith.devices.agent import inventory, publisher, rival, vfs
 from nodesmith.devices.api.policy import DRIVER
 from nodesmith.devices.area import CONTROLLERS
 from nodesmith.devices.daemonset import AGENT_ACCOUNT, DEVICE_CLASSES, agent_daemonset, device_class
@@ -20,7 +20,6 @@ AGENT_PERMISSIONS = (
     *inventory.PERMISSIONS,
     *plugin.PERMISSIONS,
     *vfs.PERMISSIONS,
-    *pods.PERMISSIONS,
 )
 
 _DRIVER = json.dumps(DRIVER)

@@ -2,19 +2,16 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Protocol
 
 import structlog
 
 from nodesmith import __version__
-from nodesmith.devices.agent import attachment, inventory, pods, publisher, rival, scanner, vfs
-from nodesmith.devices.agent.attacher import Attacher
+from nodesmith.devices.agent import inventory, pods, publisher, rival, scanner, vfs
 from nodesmith.devices.agent.node import Local
 from nodesmith.devices.agent.options import AgentOptions
-from nodesmith.devices.plugin import plugin
-from nodesmith.devices.plugin.ledger import Ledger
 from nodesmith.errors import NodesmithError
 from nodesmith.kube.backoff import Backoff, jittered
 from nodesmith.kube.cache import open_cache
@@ -37,17 +34,13 @@ class Part(Protocol):
 
     __name__: str
 
-    @property
-    def run(self) -> Callable[..., Awaitable[None]]:
-        """Takes the `Local`, and then whatever the supervisor shares with this part."""
+    async def run(self, local: Local, /) -> None: ...
 
 
 PARTS: tuple[Part, ...] = (
     scanner,
     publisher,
     inventory,
-    plugin,
-    attachment,
     vfs,
 )
 
@@ -81,13 +74,6 @@ class _Supervisor:
     def __init__(self, local: Local) -> None:
         self._local = local
         self._failures: dict[str, str] = {}
-        # These outlive a failure of either part.
-        ledger = Ledger(local)
-        attacher = Attacher(local, ledger)
-        self._shared: dict[object, tuple[object, ...]] = {
-            plugin: (ledger, attacher.detach),
-            attachment: (attacher,),
-        }
 
     async def run(self, parts: Sequence[Part]) -> None:
         self._report()
@@ -101,7 +87,7 @@ class _Supervisor:
             started = time.monotonic()
             try:
                 async with background(self._forget_failure(name)):
-                    return await part.run(self._local, *self._shared.get(part, ()))
+                    return await part.run(self._local)
             except Exception as error:
                 is_expected = isinstance(error, NodesmithError | OSError)
                 log.error("part failed", error=str(error), exc_info=not is_expected)
