@@ -28,7 +28,8 @@ def options(namespace):
     """Makes the options of an installation that keeps to this test's namespaces."""
 
     def make(settings=None, **fields):
-        homes = {area: {"namespace": f"{namespace}-{area}"} for area in ("tuning", "compliance")}
+        areas = ("tuning", "devices", "compliance")
+        homes = {area: {"namespace": f"{namespace}-{area}"} for area in areas}
         settings = homes | (settings or {})
         return InstallOptions(**{"namespace": namespace, "settings": settings} | fields)
 

@@ -17,6 +17,7 @@ from tests.support.builders import build
 OPENSHIFT = Facts(assumed_apis(["security.openshift.io"]))
 PLAIN = Facts()
 TUNING = "openshift-cluster-node-tuning-operator"
+DEVICES = "dra-driver-sriov"
 COMPLIANCE = "openshift-compliance"
 WRITES = {"create", "update", "patch", "delete", "deletecollection", "*"}
 
@@ -111,7 +112,7 @@ def test_only_our_own_namespace_is_restricted(name, live, level):
         body["metadata"]["name"]: body["metadata"].get("labels", {}).get(label)
         for body in of_kind(rendered(Facts(home=home), namespace=name), "Namespace")
     }
-    assert levels == {name: level, TUNING: "privileged", COMPLIANCE: "privileged"}
+    assert levels == {name: level} | dict.fromkeys((TUNING, DEVICES, COMPLIANCE), "privileged")
 
 
 def test_optional_objects_need_their_api_and_the_vpa_a_wish_too():
