@@ -1,5 +1,7 @@
 """The `optimize` part of the settings."""
 
+import re
+from collections.abc import Mapping
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -15,10 +17,47 @@ class PrometheusSettings(Section):
     ca_file: str = ""
 
 
+class KubeletSettings(Section):
+    # Otherwise, and after a failure, through the API server's node proxy.
+    direct: bool = False
+    # For direct calls. The defaults are the port in the Node's status and the cluster's CA.
+    port: Annotated[int, Meta(ge=0, le=65535)] = 0
+    ca_file: str = ""
+    concurrency: Annotated[int, Meta(ge=1)] = 10
+    timeout: Duration = Duration(seconds=30)
+
+
 class UsageSettings(Section):
     # `auto` is Prometheus if there is a URL, and else the kubelets.
     source: Literal["auto", "kubelet", "prometheus"] = "auto"
+    # Between a kubelet's samples.
     interval: Duration = Duration(minutes=1)
+    kubelet: KubeletSettings = KubeletSettings()
+    # Between Prometheus' samples, and how far back the first import goes.
+    step: Duration = Duration(minutes=5)
+    backfill: Duration = Duration(days=8)
+    # Only Prometheus' series with these labels count.
+    labels: Mapping[str, str] = {}
+    # Whether each replica gives a sample, or only the busiest at that time.
+    replicas: Literal["all", "busiest"] = "all"
+    throttling: bool = True
+    checkpoint_interval: Duration = Duration(minutes=30)
+    keep_deleted: Duration = Duration(days=1)
+
+    def __post_init__(self) -> None:
+        for name, value in (
+            ("interval", self.interval),
+            ("kubelet.timeout", self.kubelet.timeout),
+            ("step", self.step),
+            ("backfill", self.backfill),
+            ("checkpointInterval", self.checkpoint_interval),
+            ("keepDeleted", self.keep_deleted),
+        ):
+            if not Duration(seconds=1) <= value <= Duration(days=90):
+                raise ValueError(f"{name} must be from 1s to 2160h")
+        for label in self.labels:
+            if not re.fullmatch("[a-zA-Z_][a-zA-Z0-9_]*", label):
+                raise ValueError(f"{label!r} is not the name of a Prometheus label")
 
 
 class SizingSettings(Section):
@@ -66,3 +105,5 @@ class OptimizeSettings(Section):
 
     def __post_init__(self) -> None:
         check_namespace(self.namespace)
+        if self.usage.source == "prometheus" and not self.prometheus.url:
+            raise ValueError("usage.source is prometheus, so set prometheus.url")

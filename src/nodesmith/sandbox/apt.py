@@ -1,12 +1,13 @@
 """Debian packages, unpacked into a folder. It needs no root, and installs nothing."""
 
 import os
+import platform
 import shutil
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from nodesmith.sandbox.downloads import say
+from nodesmith.sandbox.downloads import Download, cache_directory, say
 from nodesmith.sandbox.errors import SandboxError
 
 # Read after the machine's own settings, so its sources, keys and proxies apply and its hooks do
@@ -25,6 +26,27 @@ _QUOTED_LINES = 10
 
 def is_available() -> bool:
     return all(map(shutil.which, ("apt-get", "dpkg-deb")))
+
+
+def prefix_for(name: str) -> Path:
+    """Return a folder of the cache for this release, whose libraries the packages link to."""
+    try:
+        release = platform.freedesktop_os_release()
+    except OSError:
+        release = {}
+    system = f"{release.get('ID', 'linux')}{release.get('VERSION_ID', '')}-{platform.machine()}"
+    return cache_directory() / f"{name}-{system}"
+
+
+def try_fetch(download: Download, fetch: Callable[[Path, Path], None]) -> str:
+    """Return why it could not be fetched, if so. The machine may have a copy of its own."""
+    if not is_available():
+        return "this machine has no apt"
+    try:
+        download.ensure(fetch)
+    except SandboxError as error:
+        return str(error)
+    return ""
 
 
 def unpack(packages: Sequence[str], root: Path, scratch: Path) -> None:

@@ -1,6 +1,5 @@
 """The real OpenSCAP and the SCAP Security Guide, fetched into the user's cache on first use."""
 
-import platform
 import shlex
 import shutil
 import subprocess
@@ -9,7 +8,7 @@ from pathlib import Path
 
 from nodesmith.compliance.pods.parts import BUILT_IN_CONTENT
 from nodesmith.sandbox import apt
-from nodesmith.sandbox.downloads import Download, cache_directory
+from nodesmith.sandbox.downloads import Download
 from nodesmith.sandbox.errors import SandboxError
 
 _PACKAGES = ("openscap-scanner", "ssg-debian")
@@ -37,12 +36,7 @@ class OpenScap:
 
 def ensure_openscap() -> OpenScap:
     """Return OpenSCAP, fetching it first if this machine has apt and the cache does not hold it."""
-    problem = "this machine has no apt"
-    if apt.is_available():
-        try:
-            _download().ensure(_fetch)
-        except SandboxError as error:
-            problem = str(error)
+    problem = apt.try_fetch(_download(), _fetch)
     if found := find_openscap():
         return found
     raise SandboxError(f"cannot fetch OpenSCAP: {problem}\n{_BY_HAND}")
@@ -60,13 +54,7 @@ def find_openscap() -> OpenScap | None:
 
 
 def _download() -> Download:
-    try:
-        release = platform.freedesktop_os_release()
-    except OSError:
-        release = {}
-    # The packages link to the libraries of this release.
-    system = f"{release.get('ID', 'linux')}{release.get('VERSION_ID', '')}-{platform.machine()}"
-    prefix = cache_directory() / f"openscap-{system}"
+    prefix = apt.prefix_for("openscap")
     fetched = _openscap_in(prefix)
     return Download("OpenSCAP", prefix, (fetched.oscap, fetched.content))
 

@@ -8,7 +8,16 @@ from nodesmith.kube.meta import Condition, Json, Model, Object, Resource
 from nodesmith.optimize.kinds.pod import Amounts
 
 
+class Endpoint(Model, rename="pascal"):
+    port: int = 0
+
+
+class DaemonEndpoints(Model):
+    kubelet_endpoint: Endpoint = Endpoint()
+
+
 class NodeStatus(Model):
+    daemon_endpoints: DaemonEndpoints = DaemonEndpoints()
     conditions: tuple[Condition, ...] = ()
     capacity: Amounts = {}
     allocatable: Amounts = {}

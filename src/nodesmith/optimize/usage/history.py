@@ -92,7 +92,7 @@ class History:
         cpu, memory = np.where(has_cpu, cpu, 0), np.where(has_memory, memory, 0)
         hours = (times // HOUR).astype(np.int64)
         days = hours // 24
-        rows = np.column_stack((has_cpu, has_memory, cpu, cpu, memory))[kept]
+        rows = np.stack((has_cpu, has_memory, cpu, cpu, memory), axis=1, dtype=np.float64)[kept]
         first, last = float(times[kept].min()), float(times[kept].max())
         cpu_buckets = CPU_SCALE.buckets(cpu)
         recent = has_cpu & (hours >= last // HOUR - RECENT_HOURS)
@@ -161,6 +161,11 @@ class History:
             self.memory_days.between(day * BUCKETS),
             self.throttled.between(hour * _LIMITS),
         )
+
+    @property
+    def last_seen(self) -> float:
+        """The time of the newest sample or kill."""
+        return max((self.last, *(kill.at for kill in self.oom_kills)))
 
     @property
     def samples(self) -> int:

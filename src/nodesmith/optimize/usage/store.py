@@ -5,7 +5,7 @@ numpy loads only once a history is read or packed, so an idle optimizer does wit
 
 import asyncio
 from array import array
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple, Self
 
@@ -36,7 +36,6 @@ class _Entry:
 
     def __init__(self, packed: bytes = b"") -> None:
         self.packed = packed
-        # Rows of the arguments of `History.from_samples` and `History.from_throttling`.
         self.samples = array("d")
         self.steps = array("d")
 
@@ -64,6 +63,8 @@ class UsageStore:
         self._entries: dict[ContainerKey, _Entry] = {}
         self._listeners: list[Callable[[Target], None]] = []
         self._loaded = asyncio.Event()
+        # Whether a container's past is in a checkpoint that cannot be read.
+        self.is_withheld: Callable[[ContainerKey], bool] = lambda key: False
 
     @property
     def is_loaded(self) -> bool:
@@ -83,8 +84,9 @@ class UsageStore:
         return list(self._entries)
 
     def get(self, target: Target, container: str) -> "History | None":
-        """Each call unpacks the history, which takes a fraction of a millisecond."""
-        return self.history(ContainerKey.of(target, container))
+        """Return None for a history that is unknown, or withheld. Each call unpacks it anew."""
+        key = ContainerKey.of(target, container)
+        return None if self.is_withheld(key) else self.history(key)
 
     def history(self, key: ContainerKey) -> "History | None":
         entry = self._entries.get(key)
@@ -94,6 +96,7 @@ class UsageStore:
         """Return the histories as they are now. Nothing is unpacked."""
         copy = UsageStore()
         copy._entries = {key: entry.copy() for key, entry in self._entries.items()}
+        copy.is_withheld = self.is_withheld
         if self.is_loaded:
             copy.set_loaded()
         return copy
@@ -122,29 +125,28 @@ class UsageStore:
     def remove(self, key: ContainerKey) -> None:
         self._entries.pop(key, None)
 
-    def packed(self, key: ContainerKey) -> bytes:
-        entry = self._entries[key]
-        if entry.samples or entry.steps:
-            self.put(key, entry.history())
-        return self._entries[key].packed if key in self._entries else b""
-
     def add(self, key: ContainerKey, history: "History") -> None:
         known = self.history(key)
         self.put(key, known + history if known else history)
 
-    def add_sample(self, key: ContainerKey, at: float, cpu_millis: float, memory: float) -> None:
-        samples = self._entry(key).samples
-        samples.extend((at, cpu_millis, memory))
-        if len(samples) >= MAX_LOOSE:
-            self.packed(key)
-
-    def add_throttling(
-        self, key: ContainerKey, at: float, throttled: float, used: float, limit_millis: float
+    def record(
+        self, key: ContainerKey, samples: Iterable[float] = (), steps: Iterable[float] = ()
     ) -> None:
-        steps = self._entry(key).steps
-        steps.extend((at, throttled, used, limit_millis))
-        if len(steps) >= MAX_LOOSE:
-            self.packed(key)
+        """Add rows, one after another, of `History.from_samples` and `History.from_throttling`."""
+        if (entry := self._entries.get(key)) is None:
+            entry = self._entries[key] = _Entry()
+        entry.samples.extend(samples)
+        entry.steps.extend(steps)
+        if len(entry.samples) + len(entry.steps) >= MAX_LOOSE:
+            self.put(key, entry.history())
+
+    def absorb(self, key: ContainerKey, other: "UsageStore") -> None:
+        """Move what another store has of a container into this one."""
+        entry = other._entries.pop(key)
+        if entry.packed:
+            self.add(key, entry.history())
+        else:
+            self.record(key, entry.samples, entry.steps)
 
     def add_oom_kill(self, target: Target, container: str, kill: "OomKill") -> bool:
         """Return whether it was news."""
@@ -159,8 +161,3 @@ class UsageStore:
         for listener in self._listeners:
             listener(target)
         return True
-
-    def _entry(self, key: ContainerKey) -> _Entry:
-        if (entry := self._entries.get(key)) is None:
-            entry = self._entries[key] = _Entry()
-        return entry

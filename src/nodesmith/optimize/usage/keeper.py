@@ -1,0 +1,100 @@
+"""Saves each shard when it is due, and drops what has expired on the way."""
+
+import asyncio
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+
+import structlog
+
+from nodesmith.kube.errors import KubeError, UnknownStateError
+from nodesmith.kube.view import View
+from nodesmith.optimize.kinds import CONTROLLERS, Pod
+from nodesmith.optimize.settings import UsageSettings
+from nodesmith.optimize.usage import metrics, shards
+from nodesmith.optimize.usage.checkpoints import Checkpoints, Saved
+from nodesmith.optimize.usage.store import ContainerKey
+
+log = structlog.get_logger()
+
+# Seconds between looks at what is due, and the least between two writes of one shard.
+TICK = 60.0
+_KINDS = {kind.resource.kind: kind for kind in (Pod, *CONTROLLERS)}
+
+
+class Keeper:
+    def __init__(self, checkpoints: Checkpoints, view: View) -> None:
+        self._checkpoints = checkpoints
+        self._store = checkpoints.store
+        self._view = view
+        self._started = time.time()
+        self._visited: dict[str, float] = {}
+        self._urgent: set[ContainerKey] = set()
+        self._woken = asyncio.Event()
+
+    def hurry(self, key: ContainerKey) -> None:
+        """Save this container's history without waiting for the interval."""
+        self._urgent.add(key)
+        self._woken.set()
+
+    async def wait(self, settings: UsageSettings) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(min(TICK, settings.checkpoint_interval.total_seconds())):
+                await self._woken.wait()
+        self._woken.clear()
+
+    async def save_due(self, settings: UsageSettings, now: float) -> None:
+        """A failure concerns one shard, which stays due."""
+        saved = self._checkpoints.saved
+        groups = await asyncio.to_thread(shards.by_shard, self._store.keys(), frozenset(saved))
+        interval = settings.checkpoint_interval.total_seconds()
+        # Halves go before their whole, whose deletion must not uncover an older state.
+        for shard in sorted({*groups, *saved}, key=len, reverse=True):
+            keys = groups.get(shard, [])
+            urgent = self._urgent.intersection(keys)
+            is_rested = abs(now - self._visited.get(shard, 0)) >= TICK
+            if abs(now - self._last_save(shard)) < interval and not (urgent and is_rested):
+                continue
+            self._urgent -= urgent
+            try:
+                await self._save(shard, keys, settings, now)
+            except KubeError as error:
+                self._urgent |= urgent
+                metrics.CHECKPOINT_WRITES.labels("error").inc()
+                log.warning("usage not saved", checkpoint=shards.name_of(shard), error=str(error))
+            else:
+                self._visited[shard] = now
+
+    def _last_save(self, shard: str) -> float:
+        """An earlier process's counts too, or one that keeps restarting would never save."""
+        at = self._checkpoints.saved.get(shard, Saved()).saved_at
+        return self._visited.get(shard, at.timestamp() if at else self._started)
+
+    async def _save(
+        self, shard: str, keys: Iterable[ContainerKey], settings: UsageSettings, now: float
+    ) -> None:
+        from nodesmith.optimize.usage.history import DAY, KEPT_DAYS
+        from nodesmith.optimize.usage.packing import pack
+
+        # Read first: histories may be ahead of it, but never behind.
+        imported_until = self._checkpoints.imported_until
+        forgotten = now - settings.keep_deleted.total_seconds()
+        packed = {}
+        for key in keys:
+            known = self._store.history(key)
+            history = known.since(now - KEPT_DAYS * DAY) if known else None
+            if history and (history.last_seen > forgotten or self._may_exist(key)):
+                packed[key] = pack(history)
+                self._store.put_packed(key, packed[key])
+            else:
+                self._store.remove(key)
+            await asyncio.sleep(0)
+        if not self._checkpoints.saved.get(shard, Saved()).problem:
+            await self._checkpoints.save(shard, packed, imported_until)
+
+    def _may_exist(self, key: ContainerKey) -> bool:
+        try:
+            kind = _KINDS.get(key.kind)
+            return kind is not None and self._view.get(kind, key.name, key.namespace) is not None
+        except UnknownStateError:
+            return True
