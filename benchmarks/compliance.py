@@ -18,6 +18,7 @@ from nodesmith.compliance.api.scan import ComplianceScan, Phase, Result
 from nodesmith.compliance.content.datastream import read_benchmark
 from nodesmith.compliance.content.model import Benchmark
 from nodesmith.compliance.pods.parts import Run
+from nodesmith.compliance.results import store
 from nodesmith.compliance.results.findings import SOMETHING_FAILED, Finding, Findings, Outcome
 from nodesmith.compliance.results.recorder import scope_of
 from nodesmith.compliance.scanner.publish import publish
@@ -87,8 +88,10 @@ async def _time_scan(sandbox: Sandbox, name: str) -> tuple[float, float]:
             scan = await sandbox.client.get(ComplianceScan, *scan.key)
     total = time.monotonic() - started
     runs = list(_oscap_seconds(sandbox.control_plane.logs, name))
-    if scan.status.result == Result.ERROR or len(runs) != SCANNED_NODES:
-        raise RuntimeError(f"{len(runs)} runs of oscap, and {scan.status}")
+    reports = store.reports(sandbox.volume(name, NAMESPACE), 0)
+    has_verdict = scan.status.result in (Result.COMPLIANT, Result.NON_COMPLIANT)
+    if not (has_verdict and len(runs) == len(reports) == SCANNED_NODES):
+        raise RuntimeError(f"{len(runs)} runs of oscap, {len(reports)} reports, and {scan.status}")
     progress(f"{total:.1f} s, of which oscap took {max(runs):.1f} s")
     return total, max(runs)
 

@@ -1,6 +1,7 @@
 """Scans on the whole sandbox, with the real OpenSCAP."""
 
 import contextlib
+import signal
 
 import pytest
 
@@ -12,6 +13,7 @@ from nodesmith.compliance.settings import ComplianceSettings
 from nodesmith.kube.core import ConfigMap, Node
 from nodesmith.kube.meta import Key
 from nodesmith.kube.scope import Scope
+from tests.support.processes import is_alive
 from tests.support.scap import FILE, profile_id, rule, rule_id, text_file, write_stream
 from tests.support.waiting import eventually
 
@@ -182,7 +184,9 @@ async def test_each_fault_ends_in_a_result_with_its_cause_and_earlier_checks_sta
     assert await journey.checks() == PASSING
 
     async with journey.in_mid_scan(maxRetryOnTimeout=0):
-        await sandbox.switch_off("c")  # Its scanner never ends.
+        frozen, host = Key("s-c-pod", NAMESPACE), sandbox.nodes["c"]
+        (pid,) = host.pids(frozen).values()
+        host.kill_pod(frozen, signal.SIGSTOP)
     for node in "ab":
         await journey.has_reported(node)
     await journey.edit({"spec": {"timeout": "1s"}})
@@ -191,7 +195,7 @@ async def test_each_fault_ends_in_a_result_with_its_cause_and_earlier_checks_sta
     assert status.warnings.startswith("Scanned 2 of 3 nodes. Not scanned: c")
     assert await journey.checks() == PASSING
 
-    await sandbox.switch_on("c")
+    await eventually(lambda: not is_alive(pid))
     async with journey.in_mid_scan(timeout="30m"):
         await sandbox.remove_node("c")
     assert "Node c left the cluster" in (await journey.ends("ERROR")).error_message

@@ -1,5 +1,7 @@
 """Compliance in the operator: its Lease, and the controllers that run under it."""
 
+from collections.abc import Iterable
+
 from nodesmith.compliance.api import DEFINITIONS
 from nodesmith.compliance.api.content import CustomRule
 from nodesmith.compliance.controllers import (
@@ -13,7 +15,7 @@ from nodesmith.compliance.controllers import (
     suite,
     tailored_profile,
 )
-from nodesmith.compliance.settings import ComplianceSettings
+from nodesmith.compliance.settings import ComplianceSettings, with_own_exempt
 from nodesmith.kube.meta import Key
 from nodesmith.kube.tasks import race
 from nodesmith.runtime.context import Context
@@ -37,7 +39,10 @@ CONTROLLERS = (
 )
 
 
-def compliance_area(settings: ComplianceSettings) -> Area:
+def compliance_area(settings: ComplianceSettings, neighbours: Iterable[str] = ()) -> Area:
+    """`neighbours` are the other namespaces in which nodesmith has pods."""
+    settings = with_own_exempt(settings, neighbours)
+
     async def run(context: Context) -> None:
         await race(*(controller.run(context, settings) for controller in CONTROLLERS))
 

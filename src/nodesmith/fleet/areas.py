@@ -97,7 +97,9 @@ def _devices_footprint(settings: "Settings", site: "Site") -> "Footprint":
 def _compliance(settings: "Settings", home: str) -> "Area":
     from nodesmith.compliance.area import compliance_area
 
-    return compliance_area(settings.compliance)
+    return compliance_area(
+        settings.compliance, (home, settings.tuning.namespace, settings.devices.namespace)
+    )
 
 
 def _compliance_definitions() -> Iterable[Definition]:

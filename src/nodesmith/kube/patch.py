@@ -26,12 +26,14 @@ def merge_patch(old: Json, new: Json) -> Json:
 
 
 def without_nulls(patch: Json) -> Json:
-    """Return the object that a merge patch makes of nothing."""
-    return {
-        name: without_nulls(value) if isinstance(value, dict) else value
-        for name, value in patch.items()
-        if value is not None
-    }
+    """Return the object that a merge patch makes of nothing. The API server looks in lists too."""
+    return {name: _pruned(value) for name, value in patch.items() if value is not None}
+
+
+def _pruned(value: object) -> object:
+    if isinstance(value, list):
+        return [_pruned(item) for item in value]
+    return without_nulls(value) if isinstance(value, dict) else value
 
 
 def contains(live: object, wanted: object) -> bool:

@@ -32,8 +32,12 @@ def seconds(count):
 
 PULLING = pod("Pending", state={"waiting": {"reason": "ErrImagePull", "message": "no such tag"}})
 UNPLACED = pod(
-    "Pending", conditions=[{"type": "PodScheduled", "status": "False", "message": "0/3"}]
+    "Pending",
+    conditions=[
+        {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "0/3"}
+    ],
 )
+COPYING = pod("Pending", container="content-container", state={"running": {}})
 OLD = pod("Succeeded", Attempt("other", START))
 
 
@@ -66,7 +70,9 @@ OLD = pod("Succeeded", Attempt("other", START))
             Step(INVALID, "the parser ran out of memory: the content is too large"),
         ),
         (PENDING, UNPLACED, 60, Step(INVALID, f"{LATE}pod b-pp cannot be scheduled: 0/3")),
-        (PENDING, pod("Running"), 60, Step(INVALID, f"{LATE}pod b-pp is still Running")),
+        (PENDING, pod("Running"), 60, Step(INVALID, f"{LATE}pod b-pp is still Running", True)),
+        (INVALID, pod("Running"), 20, Step(INVALID, "earlier", wake_after=seconds(40))),
+        (INVALID, COPYING, 60, Step(INVALID, "earlier", deletes_pod=True)),
     ],
 )
 def test_each_state_of_the_pod_leads_to_an_end(state, parser, age, step):

@@ -153,23 +153,23 @@ NODE_RULE = {"enableRules": rules("os-one")}
 @pytest.mark.parametrize(
     ("subject", "expected"),
     [
-        (tailored(extends="os-base"), "Node OpenSCAP os-base"),
-        (tailored(extends="os-old"), "Platform OpenSCAP os-old DeprecatedTailoredProfile"),
-        (tailored("a-node", **NODE_RULE), "Node OpenSCAP os"),
-        (tailored(annotations={marks.PRODUCT_TYPE: "Node"}, **NODE_RULE), "Node OpenSCAP os"),
-        (tailored(**NODE_RULE), "Platform OpenSCAP os CheckTypeMismatch"),
-        (tailored(extends="cel-all"), "Platform CEL cel-all"),
-        (tailored(extends="cel-all", enableRules=custom("ready")), "Platform CEL cel-all"),
-        (tailored("a-node", enableRules=rules("cel-pods")), "Platform CEL cel"),
+        (tailored(extends="os-base"), "Node OpenSCAP"),
+        (tailored(extends="os-old"), "Platform OpenSCAP DeprecatedTailoredProfile"),
+        (tailored("a-node", **NODE_RULE), "Node OpenSCAP"),
+        (tailored(annotations={marks.PRODUCT_TYPE: "Node"}, **NODE_RULE), "Node OpenSCAP"),
+        (tailored(**NODE_RULE), "Platform OpenSCAP CheckTypeMismatch"),
+        (tailored(extends="cel-all"), "Platform CEL"),
+        (tailored(extends="cel-all", enableRules=custom("ready")), "Platform CEL"),
+        (tailored("a-node", enableRules=rules("cel-pods")), "Platform CEL"),
         (tailored(enableRules=custom("ready"), setValues=values(("os-on", "1"))), "Platform CEL"),
     ],
 )
-def test_type_scanner_owner_and_warnings(view, subject, expected):
+def test_type_scanner_and_warnings(view, subject, expected):
     decision = decide(view, subject)
     annotations = {**subject.metadata.annotations, **decision.metadata["annotations"]}
-    owners = (owner["name"] for owner in decision.metadata.get("ownerReferences", ()))
+    assert "ownerReferences" not in decision.metadata
     kinds = (annotations[marks.PRODUCT_TYPE], annotations[marks.SCANNER_TYPE])
-    assert " ".join((*kinds, *owners, *decision.warnings)) == expected
+    assert " ".join((*kinds, *decision.warnings)) == expected
     assert decision.status.state == "READY"
     assert bool(decision.xml) == bool(decision.status.output_ref) == ("OpenSCAP" in kinds)
 
@@ -178,11 +178,17 @@ def test_it_waits_for_a_custom_rule_to_be_checked(view):
     assert decide(view, tailored(enableRules=custom("ready", "new"))).status.state == "PENDING"
 
 
-def test_another_controller_keeps_its_profile(view):
-    owner = {"apiVersion": "example.com/v1", "kind": "Policy", "name": "p", "controller": True}
-    metadata = {"name": "mine", "namespace": "n", "ownerReferences": [owner]}
-    subject = replace(tailored(extends="os-base"), metadata=msgspec.convert(metadata, ObjectMeta))
-    assert "ownerReferences" not in decide(view, subject).metadata
+@pytest.mark.parametrize(
+    "spec", [{"extends": "os-base"}, {"extends": "gone"}, {"enableRules": custom("new")}]
+)
+def test_in_any_state_content_stops_owning_a_profile_and_other_owners_stay(view, spec):
+    owners = [
+        {"apiVersion": "example.com/v1", "kind": kind, "name": "p", "uid": kind}
+        for kind in ("Policy", "Profile", "ProfileBundle")
+    ]
+    metadata = {"name": "mine", "namespace": "n", "ownerReferences": owners}
+    subject = replace(tailored(**spec), metadata=msgspec.convert(metadata, ObjectMeta))
+    assert decide(view, subject).metadata["ownerReferences"] == owners[:1]
 
 
 async def test_a_profile_follows_its_references_and_keeps_its_config_map(rig, stream):
@@ -213,7 +219,7 @@ async def test_a_profile_follows_its_references_and_keeps_its_config_map(rig, st
 
         await rig.edit(TailoredProfile, "mine", enableRules=None, extends="os-old")
         moved = await rig.reaches(TailoredProfile, "mine", "READY")
-        assert [owner.name for owner in moved.metadata.owner_references] == ["os-old"]
+        assert moved.metadata.owner_references == ()
         assert moved.metadata.annotations[marks.PRODUCT_TYPE] == "Platform"
         await rig.reaches(ProfileBundle, "kubernetes", "VALID")
 

@@ -6,12 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from nodesmith.compliance.cel.builtin import built_in_content
+from nodesmith.compliance.cel.builtin import built_in_content, exempting
 from nodesmith.compliance.cel.engine import Question, Source
 from nodesmith.compliance.cel.worker import evaluate
-from nodesmith.compliance.settings import ComplianceSettings
-from nodesmith.install.options import DEFAULT_NAMESPACE as OPERATOR_NAMESPACE
-from nodesmith.tuning.api import DEFAULT_NAMESPACE as TUNING_NAMESPACE
+from nodesmith.compliance.settings import ComplianceSettings, with_own_exempt
 
 CONTENT = built_in_content()
 RULES = {rule.name: rule for rule in CONTENT.rules}
@@ -256,14 +254,18 @@ def test_every_rule_is_in_the_profile_explains_itself_and_is_seen_to_fail():
         assert rule.severity in ("low", "medium", "high")
 
 
-@pytest.mark.parametrize(
-    "namespace",
-    ["kube-system", OPERATOR_NAMESPACE, TUNING_NAMESPACE, ComplianceSettings().namespace],
-)
-def test_our_own_namespaces_are_exempt_until_the_variable_says_otherwise(namespace):
-    change = merged(pod(hostPID=True), {"pods": {"metadata": {"namespace": namespace}}})
+def test_kube_system_is_exempt_until_the_variable_says_otherwise():
+    change = merged(pod(hostPID=True), {"pods": {"metadata": {"namespace": "kube-system"}}})
     assert offenders("pod-host-pid", change) == []
-    assert offenders("pod-host-pid", change, exempt_namespaces="") == [f"{namespace}/web"]
+    assert offenders("pod-host-pid", change, exempt_namespaces="") == ["kube-system/web"]
+
+
+def test_our_namespaces_are_exempt_wherever_they_are_but_default_is_not():
+    given = ComplianceSettings(namespace="audit", exempt_namespaces=("cni", "kube-system"))
+    settings = with_own_exempt(given, ["default", "tuning"])
+    exempt, trusted = exempting(built_in_content(), settings.exempt_namespaces).variables
+    assert exempt.value == "kube-system, audit, tuning, cni"
+    assert trusted == built_in_content().variables[1]
 
 
 def test_the_manual_lists_the_rules_as_they_are():

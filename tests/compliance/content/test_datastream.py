@@ -4,7 +4,6 @@ from lxml import etree
 from nodesmith.compliance.content.datastream import read_benchmark
 from nodesmith.compliance.content.fixes import remediations_of
 from nodesmith.compliance.content.model import Endpoint, FixText, RuleInfo, ValueInfo
-from nodesmith.compliance.content.oval import OvalGraph
 from nodesmith.compliance.content.prose import plain_text
 from nodesmith.compliance.content.selection import resolve
 from nodesmith.compliance.content.tailoring import read_tailoring
@@ -71,10 +70,7 @@ def test_a_stream_fills_the_model(stream):
         is_selected=False,
         warnings=("It restarts.",),
         definition="oval:test-mode:def:1",
-        probes=frozenset({"textfilecontent54"}),
-        paths=frozenset({"/etc/app.conf"}),
         values=(value_id("var_mode"),),
-        platforms=(MACHINE,),
         fixes=(FixText("mode", FIX),),
         references={"NIST-800-53": ("AC-6", "CM-7")},
         groups=(group_id("outer"), group_id("inner")),
@@ -87,7 +83,6 @@ def test_a_stream_fills_the_model(stream):
         value_id("var_mode"), "var_mode", default="safe", by_selector={"strict": "tight"}
     )
     assert (benchmark.version, benchmark.platforms) == ("1.0", (scap.NODE_PLATFORM,))
-    assert benchmark.platform_probes[MACHINE] == {"textfilecontent54"}
 
 
 @pytest.mark.parametrize(
@@ -106,11 +101,8 @@ def test_the_security_guide_reads_and_resolves_as_in_oscap(openscap, tmp_path):
     for stream in streams:
         benchmark = read_benchmark(stream)
         rule = benchmark.rules[rule_id("sshd_disable_root_login")]
-        assert {"textfilecontent54", "dpkginfo"} <= rule.probes
-        assert "/etc/ssh/sshd_config" in rule.paths
         assert "PermitRootLogin no" in rule.description
         assert "Is it the case" not in rule.instructions
-        assert benchmark.platform_probes[benchmark.platforms[0]]
         resolved = resolve(benchmark, profile_id("standard"))
         for each in benchmark.rules.values():
             assert bool(remediations_of(each, resolved.values)) == bool(each.fixes)
@@ -150,33 +142,6 @@ def test_other_xml_is_neither_a_stream_nor_a_tailoring(tmp_path, stream):
         read_benchmark(tmp_path / "page.xml")
     with pytest.raises(InputError, match="not an XCCDF Tailoring"):
         read_tailoring(stream.read_bytes())
-
-
-def test_probes_and_paths_are_found_through_definitions_sets_and_variables():
-    graph = OvalGraph()
-    for element in etree.fromstring("""<all>
-      <definition id="oval:top"><extend_definition definition_ref="oval:next"/></definition>
-      <definition id="oval:next">
-        <extend_definition definition_ref="oval:top"/><criterion test_ref="oval:test"/>
-      </definition>
-      <file_test id="oval:test"><object object_ref="oval:set"/></file_test>
-      <file_object id="oval:set"><set>
-        <object_reference>oval:a</object_reference><object_reference>oval:b</object_reference>
-      </set></file_object>
-      <file_object id="oval:a"><path var_ref="oval:joined"/><filename>f</filename></file_object>
-      <file_object id="oval:b"><filepath var_ref="oval:probed"/></file_object>
-      <local_variable id="oval:joined"><concat>
-        <variable_component var_ref="oval:root"/><variable_component var_ref="oval:two"/>
-      </concat></local_variable>
-      <constant_variable id="oval:two"><value>/x</value><value>/y</value></constant_variable>
-      <local_variable id="oval:probed"><object_component object_ref="oval:c"/></local_variable>
-      <shadow_object id="oval:c"><path operation="pattern match">^/e</path></shadow_object>
-      <uname_object id="oval:unrelated"/>
-    </all>"""):
-        graph.add(element)
-    reached = graph.reach(["oval:top"])
-    assert graph.probes(reached) == {"file", "shadow"}
-    assert graph.paths(reached, {"oval:root": "/r"}) == {"/r/x/f", "/r/y/f"}
 
 
 @pytest.mark.parametrize(

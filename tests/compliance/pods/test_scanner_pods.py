@@ -6,6 +6,8 @@ import typer.main
 
 from nodesmith.cli.compliance import app
 from nodesmith.compliance.api.scan import ComplianceScan
+from nodesmith.compliance.pods.aggregator import aggregator_pod
+from nodesmith.compliance.pods.cel_scanner import cel_scanner_pod
 from nodesmith.compliance.pods.node_scanner import node_scanner_pod
 from nodesmith.compliance.pods.parts import Run
 from nodesmith.compliance.pods.platform_scanner import platform_scanner_pod
@@ -74,3 +76,13 @@ def test_a_plain_scanner_can_write_only_to_its_scratch_folder():
     assert mounts == {"/tmp": False, "/host-root": True}
     assert scanner["resources"]["limits"] == {"cpu": "100m", "memory": "500Mi"}
     assert (flags_of(pod)["fetch"], flags_of(pod)["server"]) == (False, "")
+
+
+@pytest.mark.parametrize("manifest", [platform_scanner_pod, cel_scanner_pod, aggregator_pod])
+def test_only_a_pod_that_is_bound_to_one_node_tolerates_every_taint(manifest):
+    given = [{"operator": "Exists"}, {"key": "dedicated", "operator": "Exists"}]
+    run = run_of({"scanTolerations": given})
+    roles = [f"node-role.kubernetes.io/{role}" for role in ("control-plane", "master")]
+
+    assert [each["key"] for each in manifest(run)["spec"]["tolerations"]] == [*roles, "dedicated"]
+    assert node_scanner_pod(run, NODE, has_kubelet_config=False)["spec"]["tolerations"] == given

@@ -54,7 +54,7 @@ def scanner(cluster, namespace, root, tmp_path):
         "content": scap.write_stream(tmp_path / "content", CRON),
         "profile": scap.profile_id(),
     }
-    return lambda **more: started("scan-node", **flags | more)
+    return lambda **more: started("scan-openscap", **flags | more)
 
 
 @pytest.fixture
@@ -136,3 +136,10 @@ async def test_publishing_outlasts_an_outage_and_may_be_repeated(client, namespa
         for _ in range(2):
             await publish(proxy.client, outcome=Outcome("0"), annotations={"a": "b"}, **where)
     assert (await client.get(ConfigMap, NAME, namespace)).metadata.annotations["a"] == "b"
+
+
+async def test_half_of_a_nodes_flags_do_not_make_it_a_platform_scan(scanner):
+    async with scanner(node_name="") as process:
+        _, said = await process.communicate()
+    assert process.returncode == 2
+    assert b"neither" in said

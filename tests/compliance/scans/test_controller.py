@@ -7,6 +7,7 @@ from prometheus_client import REGISTRY
 from nodesmith.compliance import marks, names
 from nodesmith.compliance.api import ComplianceCheckResult, ComplianceScan
 from nodesmith.compliance.controllers import misplaced
+from nodesmith.compliance.pods.parts import run_id
 from nodesmith.compliance.scans.kinds import Claim, ScanPod, Service
 from nodesmith.compliance.settings import ComplianceSettings
 from nodesmith.kube.cache import open_cache
@@ -21,9 +22,10 @@ from tests.support.waiting import eventually, until_equal
 NO_STORAGE = {"rawResultStorage": {"enabled": False}}
 
 
-async def add_check(rig, name, *labels):
+async def add_check(rig, name, *labels, run=""):
     labels = {marks.SCAN_NAME: "s"} | dict.fromkeys(labels, "")
     metadata = {"name": name, "namespace": rig.namespace, "labels": labels}
+    metadata["annotations"] = {marks.RUN: run} if run else {}
     body = {"metadata": metadata, "id": name, "status": "PASS", "severity": "low"}
     await rig.client.create(ComplianceCheckResult, body)
 
@@ -111,6 +113,17 @@ async def check_certificates(rig):
         assert (certificate.not_valid_after_utc - certificate.not_valid_before_utc).days == 1
         assert pair["ca.crt"] == root["tls.crt"]
     return authority
+
+
+async def test_a_run_of_one_rule_is_not_judged_by_the_checks_of_earlier_runs(rig):
+    scan = await rig.add_scan(scanType="Platform", rule="b", **NO_STORAGE)
+    await add_check(rig, "s-a", marks.INCONSISTENT, run="an earlier one")
+    await add_check(rig, "s-b", run=run_id(scan))
+    async with rig.operator():
+        await rig.finish("api-checks")
+        await rig.aggregate()
+        scan = await rig.reaches("DONE", result="COMPLIANT", error_message="")
+    assert scan.metadata.annotations[marks.CHECK_COUNT] == "1"
 
 
 async def test_a_platform_scan_without_storage_keeps_its_pods_in_debug(rig):

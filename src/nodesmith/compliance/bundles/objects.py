@@ -8,7 +8,7 @@ from nodesmith.compliance import marks
 from nodesmith.compliance.api.content import Profile, ProfileBundle, Rule, Variable
 from nodesmith.compliance.names import fitted, short
 from nodesmith.errors import InputError
-from nodesmith.kube.meta import Labels, ObjectMeta, controller_reference
+from nodesmith.kube.meta import Labels, Object, ObjectMeta, controller_reference
 
 Member = Profile | Rule | Variable
 
@@ -36,6 +36,18 @@ def member_metadata(
         annotations={key: text for key, text in (annotations or {}).items() if text},
         owner_references=(controller_reference(bundle),),
     )
+
+
+def bundle_name_of(member: Object) -> str:
+    """Return nothing for an object that belongs to no bundle."""
+    owners = (o.name for o in member.metadata.owner_references if o.kind == "ProfileBundle")
+    return next(owners, member.metadata.labels.get(marks.BUNDLE, ""))
+
+
+def need_bundle_name(member: Object) -> str:
+    if name := bundle_name_of(member):
+        return name
+    raise InputError(f"{member.resource.kind} {member.name} belongs to no ProfileBundle")
 
 
 def profile_guid(name: str) -> str:

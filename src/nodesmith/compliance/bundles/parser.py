@@ -30,7 +30,7 @@ def read_members(bundle: ProfileBundle, stream: Path | None, cel: Path | None) -
     members = stream_members(bundle, read_benchmark(stream)) if stream else []
     if cel:
         members += cel_members(bundle, _read_cel(cel))
-    # Pruning all that an earlier version gave would take its TailoredProfiles along.
+    # A wrong file must not prune all that an earlier version gave.
     if not members:
         raise InputError("the content has no profile, rule or variable")
     if len(members) > MAX_MEMBERS:

@@ -14,6 +14,7 @@ from nodesmith.compliance.api.content import BundleSpec, ProfileBundle
 from nodesmith.compliance.cel.builtin import BUILT_IN_FILE
 from nodesmith.compliance.names import MAX_LABEL
 from nodesmith.compliance.pods.parts import COPY_CONTAINER, Content
+from nodesmith.compliance.scans.causes import why_stuck
 from nodesmith.compliance.scans.kinds import ScanPod
 from nodesmith.compliance.settings import ComplianceSettings
 from nodesmith.errors import InputError
@@ -98,9 +99,29 @@ def next_step(
     timeout: timedelta,
     now: datetime,
 ) -> Step:
-    """A pod that has failed or is stuck stays: it may recover, and deleting it tries again."""
+    """A pod that has failed, or waits for a node or an image, stays. One that hangs is replaced."""
     if bundle.status.data_stream_status == State.VALID:
         return Step(State.VALID, deletes_pod=pod is not None)
+    step = _judged(bundle, attempt, pod, timeout, now)
+    if pod is None or step.deletes_pod or not _is_at_work(pod):
+        return step
+    left = (pod.metadata.creation_timestamp or now) + timeout - now
+    if left <= timedelta():
+        return replace(step, deletes_pod=True)
+    return replace(step, wake_after=min(step.wake_after or left, left))
+
+
+def _is_at_work(pod: ParserPod) -> bool:
+    return not (pod.is_finished or why_stuck(pod))
+
+
+def _judged(
+    bundle: ProfileBundle,
+    attempt: Attempt,
+    pod: ParserPod | None,
+    timeout: timedelta,
+    now: datetime,
+) -> Step:
     left = timeout - (now - attempt.started)
     step = _pod_step(attempt, pod, now, may_replace=left > timedelta())
     has_ended = pod is not None and pod.is_finished

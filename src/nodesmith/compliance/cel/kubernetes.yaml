@@ -8,9 +8,8 @@ variables:
   id: exempt_namespaces
   title: Namespaces whose pods and ServiceAccounts are not checked
   description: Separated by commas. A value that you set replaces this whole list.
-  value: >-
-    kube-system, nodesmith, openshift-cluster-node-tuning-operator, openshift-compliance,
-    dra-driver-sriov
+  # The operator adds its own.
+  value: kube-system
 
 - name: trusted-subjects
   id: trusted_subjects

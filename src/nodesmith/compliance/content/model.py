@@ -41,14 +41,8 @@ class RuleInfo:
     warnings: tuple[str, ...] = ()
     # The id of its OVAL definition; empty for a rule that only a person can check.
     definition: str = ""
-    # The kinds of OVAL test behind that definition, such as `dpkginfo` or `sysctl`.
-    probes: frozenset[str] = frozenset()
-    # The files and folders that those tests name, directly or through variables' defaults.
-    paths: frozenset[str] = frozenset()
     # The ids of the values that its check reads.
     values: tuple[str, ...] = ()
-    # Where it applies: its own platforms, and those of the groups that it is in.
-    platforms: tuple[str, ...] = ()
     endpoints: tuple[Endpoint, ...] = ()
     # Whether it checks API objects. Older rules about all kubelets do so without an endpoint.
     reads_api: bool = False
@@ -97,7 +91,5 @@ class Benchmark:
     rules: Mapping[str, RuleInfo] = field(default_factory=dict)
     values: Mapping[str, ValueInfo] = field(default_factory=dict)
     profiles: Mapping[str, ProfileInfo] = field(default_factory=dict)
-    # The kinds of OVAL test that decide whether a platform applies, by the platform.
-    platform_probes: Mapping[str, frozenset[str]] = field(default_factory=dict)
     # The groups whose rules are left out unless a profile selects the group.
     unselected_groups: frozenset[str] = frozenset()

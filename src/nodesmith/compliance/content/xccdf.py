@@ -24,7 +24,7 @@ def flag(element: Element, attribute: str, *, default: bool = False) -> bool:
 
 
 def read_rule(element: Element, source: str) -> RuleInfo:
-    """Return all that the element itself says; its checks and groups add the rest."""
+    """Return all that the element itself says; its questionnaire and groups add the rest."""
     rule_id = _id(element, source)
     references: dict[str, dict[str, None]] = defaultdict(dict)
     for reference in element.iterchildren("{*}reference"):
@@ -44,6 +44,7 @@ def read_rule(element: Element, source: str) -> RuleInfo:
         elif text := plain_text(warning):
             warnings.append(text)
     severity = element.get("severity", "")
+    exported = (export.get("value-id", "") for export in element.iter("{*}check-export"))
     return RuleInfo(
         id=rule_id,
         title=plain_text(element.find("{*}title")),
@@ -51,9 +52,10 @@ def read_rule(element: Element, source: str) -> RuleInfo:
         rationale=plain_text(element.find("{*}rationale")),
         severity=severity if severity in _SEVERITIES else "unknown",
         is_selected=flag(element, "selected", default=True),
+        definition=check_of(element, OVAL),
+        values=tuple(dict.fromkeys(exported)),
         is_hidden=is_hidden,
         warnings=tuple(warnings),
-        platforms=_platforms(element),
         endpoints=tuple(dict.fromkeys(endpoints)),
         reads_api=reads_api,
         fixes=tuple(
@@ -70,22 +72,15 @@ def read_rule(element: Element, source: str) -> RuleInfo:
     )
 
 
-def checks_of(rule: Element, system: str) -> tuple[str, ...]:
-    """Return the names of the rule's checks in a system. A whole file of them goes by its own."""
-    return tuple(
+def check_of(rule: Element, system: str) -> str:
+    """Return the name of the rule's first check in a system. A whole file of them has its own."""
+    names = (
         (target.get("name") or target.get("href", "")).strip()
         for check in rule.iter("{*}check")
         if check.get("system") == system
         for target in check.iterchildren("{*}check-content-ref")
     )
-
-
-def exports_of(rule: Element) -> dict[str, str]:
-    """Return the ids of the values that the rule hands to its check, by the check's variable."""
-    return {
-        export.get("export-name", ""): export.get("value-id", "")
-        for export in rule.iter("{*}check-export")
-    }
+    return next(names, "")
 
 
 def read_value(element: Element, source: str) -> ValueInfo:

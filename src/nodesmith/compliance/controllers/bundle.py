@@ -10,7 +10,7 @@ from nodesmith.compliance.bundles import progress, store
 from nodesmith.compliance.bundles.facts import RuleFacts
 from nodesmith.compliance.bundles.from_cel import cel_members
 from nodesmith.compliance.bundles.progress import Attempt, ParserPod, State
-from nodesmith.compliance.cel.builtin import BUILT_IN_FILE, built_in_content
+from nodesmith.compliance.cel.builtin import BUILT_IN_FILE, built_in_content, exempting
 from nodesmith.compliance.pods.parser import SELECTOR, parser_key, parser_pod
 from nodesmith.compliance.settings import ComplianceSettings
 from nodesmith.errors import InputError
@@ -106,7 +106,8 @@ class _Reconciler:
 
     async def _parse_here(self) -> None:
         await self._set_aside_pod()
-        members = cel_members(self._bundle, await asyncio.to_thread(built_in_content))
+        content = await asyncio.to_thread(built_in_content)
+        members = cel_members(self._bundle, exempting(content, self._settings.exempt_namespaces))
         await store.store_members(self._context.client, self._bundle, members)
         await self._report(State.VALID)
 

@@ -13,7 +13,7 @@ from nodesmith.compliance.controllers.scan_kubelet import store_kubelet_config
 from nodesmith.compliance.pods.aggregator import aggregator_pod
 from nodesmith.compliance.pods.cel_scanner import cel_scanner_pod
 from nodesmith.compliance.pods.node_scanner import node_scanner_pod
-from nodesmith.compliance.pods.parts import Run
+from nodesmith.compliance.pods.parts import Run, is_of_run, run_id
 from nodesmith.compliance.pods.platform_scanner import platform_scanner_pod
 from nodesmith.compliance.pods.result_server import result_server, result_service
 from nodesmith.compliance.results.recorder import scope_of
@@ -196,7 +196,9 @@ class Worker:
 
     async def _count_checks(self) -> None:
         scan, client = self.situation.scan, self.context.client
-        checks = await client.list(_Check, scope_of(scan))
+        # A run of one rule leaves the other rules' checks, which are no part of its result.
+        found = await client.list(_Check, scope_of(scan))
+        checks = [check for check in found if is_of_run(check.metadata, run_id(scan))]
         outdated = await client.list(_Remediation, scope_of(scan, marks.OUTDATED))
         inconsistent = sum(marks.INCONSISTENT in check.metadata.labels for check in checks)
         self.situation.readings.tally = Tally(len(checks), inconsistent, bool(outdated))

@@ -32,12 +32,9 @@ PERMISSIONS = (
     Permission(TailoredProfile.resource, ("patch",), "status"),
     Permission(ConfigMap.resource, (*READ, "create", "patch", "delete")),
     *(Permission(kind.resource, READ) for kind in _REFERENCED),
-    # Some clusters ask for these before an owner may be set.
+    # Some clusters ask for these before an owner may be set or removed.
     Permission(TailoredProfile.resource, ("delete",)),
-    *(
-        Permission(kind.resource, ("update",), "finalizers")
-        for kind in (TailoredProfile, Profile, ProfileBundle)
-    ),
+    Permission(TailoredProfile.resource, ("update",), "finalizers"),
 )
 
 # A parser changes hundreds of objects in a burst.

@@ -1,15 +1,14 @@
 """The pod that turns a run's results into checks and remediations."""
 
 from nodesmith.compliance import names
-from nodesmith.compliance.api.common import Toleration
 from nodesmith.compliance.api.content import ProfileBundle, Rule
 from nodesmith.compliance.api.results import ComplianceCheckResult, ComplianceRemediation
 from nodesmith.compliance.api.scan import ComplianceScan
-from nodesmith.compliance.pods.parts import Content, Run, container
+from nodesmith.compliance.pods.parts import Content, Run, container, roaming_tolerations
 from nodesmith.compliance.results import recorder
 from nodesmith.compliance.results.cluster_versions import OPENSHIFT_PERMISSION
-from nodesmith.kube.core import OS_LABEL, ROLE_LABEL_PREFIX, ConfigMap, Event
-from nodesmith.kube.meta import Json, to_json
+from nodesmith.kube.core import OS_LABEL, ConfigMap, Event
+from nodesmith.kube.meta import Json
 from nodesmith.runtime.footprint import Agent
 from nodesmith.runtime.permissions import Permission
 
@@ -30,10 +29,6 @@ ACCOUNT = Agent(
     confinement="none",
 )
 
-_CONTROL_PLANE = tuple(
-    Toleration(key=f"{ROLE_LABEL_PREFIX}{role}", operator="Exists", effect="NoSchedule")
-    for role in ("control-plane", "master")
-)
 _RESOURCES = {"requests": {"cpu": "100m", "memory": "128Mi"}, "limits": {"memory": "1Gi"}}
 
 
@@ -58,16 +53,9 @@ def aggregator_pod(run: Run) -> Json:
             "restartPolicy": "Never",
             "priorityClassName": run.priority_class,
             "nodeSelector": {OS_LABEL: "linux"},
-            "tolerations": _tolerations(scan),
+            "tolerations": roaming_tolerations(scan),
             "initContainers": content.init_containers,
             "containers": [aggregator | {"resources": _RESOURCES, "volumeMounts": content.mounts}],
             "volumes": content.volumes,
         },
     }
-
-
-def _tolerations(scan: ComplianceScan) -> list[Json]:
-    """Only those that name a taint: tolerating all could put the pod on a node that is down."""
-    given = (*scan.spec.scan_tolerations, *scan.spec.raw_result_storage.tolerations)
-    named = dict.fromkeys(each for each in (*_CONTROL_PLANE, *given) if each.key)
-    return [to_json(toleration) for toleration in named]

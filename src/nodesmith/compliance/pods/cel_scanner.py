@@ -4,7 +4,6 @@ from msgspec.structs import replace
 
 from nodesmith.compliance.api.scan import ComplianceScan
 from nodesmith.compliance.cel.selection import KINDS
-from nodesmith.compliance.pods.aggregator import aggregator_pod
 from nodesmith.compliance.pods.parts import Run, container
 from nodesmith.compliance.pods.platform_scanner import platform_scanner_pod
 from nodesmith.compliance.pods.scanner import CONTAINER
@@ -28,8 +27,6 @@ def cel_scanner_pod(run: Run) -> Json:
     spec = replace(scan.spec, content="none", tailoring_config_map=None, https_proxy="")
     bare = Run(replace(scan, spec=spec), run.image, priority_class=run.priority_class)
     pod = platform_scanner_pod(bare)
-    # Like the aggregator it can run anywhere, and so must not tolerate a node that is down.
-    pod["spec"]["tolerations"] = aggregator_pod(bare)["spec"]["tolerations"]
     (scanner,) = pod["spec"]["containers"]
     scanner |= container(
         CONTAINER,

@@ -4,7 +4,7 @@ from nodesmith.compliance import marks, names
 from nodesmith.compliance.pods.parts import Run
 from nodesmith.compliance.pods.scanner import Folder, scanner_pod
 from nodesmith.kube.core import ConfigMap, Node
-from nodesmith.kube.meta import Json
+from nodesmith.kube.meta import Json, to_json
 from nodesmith.runtime.footprint import Agent
 from nodesmith.runtime.permissions import Permission
 
@@ -41,7 +41,6 @@ def node_scanner_pod(run: Run, node: Node, *, has_kubelet_config: bool) -> Json:
     pod = scanner_pod(
         run,
         node.name,
-        "scan-node",
         f"--node-name={node.name}",
         account=ACCOUNT.account,
         folders=folders,
@@ -54,6 +53,7 @@ def node_scanner_pod(run: Run, node: Node, *, has_kubelet_config: bool) -> Json:
     required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
     pod["spec"] |= {
         "affinity": {"nodeAffinity": required},
+        "tolerations": [to_json(toleration) for toleration in run.scan.spec.scan_tolerations],
         # The kernel shows a process the `net.*` settings of its own network.
         "hostNetwork": True,
         "dnsPolicy": "ClusterFirstWithHostNet",

@@ -3,8 +3,8 @@
 from nodesmith.compliance import marks
 from nodesmith.compliance.api.content import ProfileBundle
 from nodesmith.compliance.bundles import store
-from nodesmith.compliance.pods.parts import Content, container
-from nodesmith.kube.core import OS_LABEL, ROLE_LABEL_PREFIX
+from nodesmith.compliance.pods.parts import Content, container, roaming_tolerations
+from nodesmith.kube.core import OS_LABEL
 from nodesmith.kube.meta import Json, Key, controller_reference, to_json
 from nodesmith.runtime.footprint import Agent
 
@@ -44,10 +44,7 @@ def parser_pod(bundle: ProfileBundle, content: Content, image: str) -> Json:
             "restartPolicy": "Never",
             "terminationGracePeriodSeconds": 1,
             "nodeSelector": {OS_LABEL: "linux"},
-            "tolerations": [
-                {"key": ROLE_LABEL_PREFIX + role, "operator": "Exists", "effect": "NoSchedule"}
-                for role in ("control-plane", "master")
-            ],
+            "tolerations": roaming_tolerations(),
             "initContainers": content.init_containers,
             "containers": [parser | {"resources": _RESOURCES, "volumeMounts": content.mounts}],
             "volumes": content.volumes,

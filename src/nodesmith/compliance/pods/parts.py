@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from nodesmith.compliance import marks
+from nodesmith.compliance.api.common import Toleration
 from nodesmith.compliance.api.scan import ComplianceScan
 from nodesmith.errors import InputError
-from nodesmith.kube.meta import Json, Labels, controller_reference, to_json
+from nodesmith.kube.core import ROLE_LABEL_PREFIX
+from nodesmith.kube.meta import Json, Labels, ObjectMeta, controller_reference, to_json
 
 # Where Debian's ssg packages put the SCAP Security Guide, and so where our image has it.
 BUILT_IN_CONTENT = "/usr/share/xml/scap/ssg/content"
@@ -23,6 +25,10 @@ RESTRICTED: Json = {
     "runAsUser": UNPRIVILEGED_USER,
     "seccompProfile": {"type": "RuntimeDefault"},
 }
+_CONTROL_PLANE = tuple(
+    Toleration(key=f"{ROLE_LABEL_PREFIX}{role}", operator="Exists", effect="NoSchedule")
+    for role in ("control-plane", "master")
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +62,11 @@ class Run:
 def run_id(scan: ComplianceScan) -> str:
     """Tell a run from every other, those of an earlier scan of the same name too."""
     return f"{scan.metadata.uid}/{scan.status.current_index}"
+
+
+def is_of_run(metadata: ObjectMeta, run: str) -> bool:
+    """What does not name its run, as with the Compliance Operator, counts for any."""
+    return metadata.annotations.get(marks.RUN, run) == run
 
 
 def literal(text: str) -> str:
@@ -107,6 +118,16 @@ class Content:
                 "volumeMounts": [{"name": "content", "mountPath": COPIED_CONTENT}],
             }
         ]
+
+
+def roaming_tolerations(scan: ComplianceScan | None = None) -> list[Json]:
+    """Return those of a pod that any node will do for.
+
+    Of the scan's, only those that name a taint: tolerating all could put it on a node that is down.
+    """
+    given = (*scan.spec.scan_tolerations, *scan.spec.raw_result_storage.tolerations) if scan else ()
+    named = dict.fromkeys(each for each in (*_CONTROL_PLANE, *given) if each.key)
+    return [to_json(toleration) for toleration in named]
 
 
 def container(name: str, image: str, command: str, *flags: str) -> Json:

@@ -65,4 +65,4 @@ ACCOUNT = Agent(
 
 
 def platform_scanner_pod(run: Run) -> Json:
-    return scanner_pod(run, names.PLATFORM_TARGET, "scan-platform", account=ACCOUNT.account)
+    return scanner_pod(run, names.PLATFORM_TARGET, account=ACCOUNT.account)

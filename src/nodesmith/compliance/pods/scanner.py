@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from nodesmith.compliance import names
-from nodesmith.compliance.pods.parts import Content, Run, container, literal
+from nodesmith.compliance.pods.parts import Content, Run, container, literal, roaming_tolerations
 from nodesmith.kube.core import OS_LABEL
 from nodesmith.kube.duration import parse_duration
-from nodesmith.kube.meta import Json, Labels, to_json
+from nodesmith.kube.meta import Json, Labels
 from nodesmith.kube.quantity import parse_quantity
 
 CONTAINER = "scanner"
@@ -34,7 +34,6 @@ class Folder:
 def scanner_pod(
     run: Run,
     target: str,
-    command: str,
     *flags: str,
     account: str,
     folders: Sequence[Folder] = (),
@@ -48,7 +47,7 @@ def scanner_pod(
     scanner = container(
         CONTAINER,
         run.image,
-        command,
+        "scan-openscap",
         *_flags(run, name),
         f"--content={content.path(spec.content)}",
         # OpenSCAP's own temporary files go there, whatever it is told.
@@ -75,7 +74,7 @@ def scanner_pod(
             "enableServiceLinks": False,
             "priorityClassName": run.priority_class,
             "nodeSelector": {OS_LABEL: "linux"},
-            "tolerations": [to_json(toleration) for toleration in spec.scan_tolerations],
+            "tolerations": roaming_tolerations(run.scan),
             "initContainers": content.init_containers,
             "containers": [scanner],
             "volumes": [

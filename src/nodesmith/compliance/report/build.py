@@ -16,7 +16,7 @@ from nodesmith.compliance.api.results import (
 )
 from nodesmith.compliance.api.scan import ComplianceScan, Phase, Result
 from nodesmith.compliance.api.suite import ComplianceSuite
-from nodesmith.compliance.pods.parts import run_id
+from nodesmith.compliance.pods.parts import is_of_run, run_id
 from nodesmith.compliance.report import model
 from nodesmith.compliance.report.changes import changes, is_failing
 from nodesmith.compliance.report.severity import rank
@@ -176,5 +176,5 @@ def _check(
             if key.startswith(marks.CONTROL_PREFIX)
         },
         remediations=tuple(remediations),
-        stale=annotations.get(marks.RUN, run_id(scan)) != run_id(scan),
+        stale=not is_of_run(result.metadata, run_id(scan)),
     )

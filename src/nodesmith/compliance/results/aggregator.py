@@ -18,7 +18,7 @@ from nodesmith.compliance.api.scan import ComplianceScan
 from nodesmith.compliance.content.datastream import read_benchmark
 from nodesmith.compliance.content.model import Benchmark
 from nodesmith.compliance.content.tailoring import read_tailoring
-from nodesmith.compliance.pods.parts import run_id
+from nodesmith.compliance.pods.parts import is_of_run, run_id
 from nodesmith.compliance.results.aggregate import conclude
 from nodesmith.compliance.results.recorder import record_checks, scope_of
 from nodesmith.compliance.results.remediations import record_remediations
@@ -106,8 +106,7 @@ async def _read_results(
         for result in page.items:
             if isinstance(result, Unreadable):
                 raise UnknownStateError(result.problem)
-            is_ours = result.metadata.annotations.get(marks.RUN, run) == run
-            if is_ours and (verdict := tally.add(result)):
+            if is_of_run(result.metadata, run) and (verdict := tally.add(result)):
                 verdicts.append((result.metadata, verdict))
     return verdicts
 

@@ -1,7 +1,6 @@
 """Whether a fix is offered as a remediation, and what a changed one does to that. No I/O."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from nodesmith.compliance import marks
 from nodesmith.compliance.api.results import (
@@ -15,7 +14,7 @@ from nodesmith.compliance.results.manifests import scan_labels
 from nodesmith.compliance.results.versions import is_in_range
 from nodesmith.errors import InputError
 from nodesmith.kube.meta import Json, Labels, controller_reference, to_json
-from nodesmith.kube.patch import merge_patch
+from nodesmith.kube.patch import merge_patch, without_nulls
 
 PRODUCTS = {marks.K8S_VERSION: "Kubernetes", marks.OCP_VERSION: "OpenShift"}
 
@@ -147,13 +146,7 @@ def _stored(body: Json | None) -> Json | None:
     """Return an object as it reads back: patches drop nulls, and the server empty metadata."""
     if not body:
         return None
-    stored: Json = _without_nulls(body)
+    stored = without_nulls(body)
     if isinstance(metadata := stored.pop("metadata", None), dict):
         metadata = {field: value for field, value in metadata.items() if value}
     return stored | ({"metadata": metadata} if metadata else {})
-
-
-def _without_nulls(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _without_nulls(inner) for name, inner in value.items() if inner is not None}
-    return [_without_nulls(inner) for inner in value] if isinstance(value, list) else value

@@ -8,7 +8,7 @@ from typing import Any
 from nodesmith.compliance import marks, names
 from nodesmith.compliance.api.common import CEL
 from nodesmith.compliance.api.scan import ComplianceScan
-from nodesmith.compliance.pods.parts import run_id
+from nodesmith.compliance.pods.parts import is_of_run, run_id
 from nodesmith.compliance.scans.kinds import (
     Claim,
     ConfigMapMetadata,
@@ -104,9 +104,7 @@ class Situation:
 
     def leftovers(self) -> list[Object]:
         run = run_id(self.scan)
-        return [
-            part for part in self.parts() if part.metadata.annotations.get(marks.RUN, run) != run
-        ]
+        return [part for part in self.parts() if not is_of_run(part.metadata, run)]
 
 
 def observe(

@@ -7,7 +7,7 @@ from nodesmith.compliance.api import Profile, ProfileBundle, TailoredProfile
 from nodesmith.compliance.api.common import CEL, NODE, PLATFORM, NamedReference
 from nodesmith.compliance.api.scan import TailoringReference
 from nodesmith.compliance.api.suite import SuiteScan
-from nodesmith.compliance.bundles.objects import profile_guid
+from nodesmith.compliance.bundles.objects import bundle_name_of, need_bundle_name, profile_guid
 from nodesmith.compliance.names import TAILORED_PREFIX
 from nodesmith.errors import InputError, NodesmithError
 from nodesmith.kube.meta import Object, ObjectT
@@ -49,7 +49,7 @@ def guid_of(view: View, scan: SuiteScan, namespace: str) -> str:
         profile
         for profile in view.list(Profile, namespace)
         if profile.id == scan.profile
-        and (bundle := view.get(ProfileBundle, _bundle_name(profile), namespace))
+        and (bundle := view.get(ProfileBundle, bundle_name_of(profile), namespace))
         and bundle.spec.content_file == scan.content
     ]
     best = min(matches, key=lambda p: (not scan.name.startswith(p.name), p.name), default=None)
@@ -99,9 +99,7 @@ def _cel_scan(profile: Object) -> SuiteScan:
 
 
 def _content_scan(view: View, profile: Object) -> SuiteScan:
-    name = _bundle_name(profile)
-    if not name:
-        raise InputError(f"{profile.resource.kind} {profile.name} belongs to no ProfileBundle")
+    name = need_bundle_name(profile)
     bundle = require(view, ProfileBundle, name, profile.key.namespace)
     if bundle.status.data_stream_status != "VALID":
         cause = bundle.status.error_message or "it is being read"
@@ -114,8 +112,3 @@ def _content_scan(view: View, profile: Object) -> SuiteScan:
         content=bundle.spec.content_file,
         content_image=bundle.spec.content_image,
     )
-
-
-def _bundle_name(profile: Object) -> str:
-    owners = (o.name for o in profile.metadata.owner_references if o.kind == "ProfileBundle")
-    return next(owners, profile.metadata.labels.get(marks.BUNDLE, ""))

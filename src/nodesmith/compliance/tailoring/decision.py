@@ -1,4 +1,4 @@
-"""What a TailoredProfile's status, marks, owner and ConfigMap should be. No I/O."""
+"""What a TailoredProfile's status, marks and ConfigMap should be. No I/O."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -17,13 +17,13 @@ from nodesmith.compliance.tailoring.references import (
     repeated,
 )
 from nodesmith.errors import InputError
-from nodesmith.kube.meta import Json, Key, controller_reference, to_json
+from nodesmith.kube.meta import Json, Key, to_json
 from nodesmith.kube.patch import merge_patch
 from nodesmith.kube.view import View
 from nodesmith.runtime.conditions import MAX_MESSAGE, name_some, shorten
 
 READY = "READY"
-_OUR_OWNERS = ("Profile", "ProfileBundle")
+_CONTENT_KINDS = ("Profile", "ProfileBundle")
 _MAX_BYTES = 1_000_000
 
 
@@ -44,14 +44,16 @@ def output_key(tailored: Key) -> Key:
 
 def failed(tailored: TailoredProfile, problem: str) -> Decision:
     message = shorten(problem, MAX_MESSAGE)
-    return Decision(replace(tailored.status, state="ERROR", error_message=message))
+    return Decision(
+        replace(tailored.status, state="ERROR", error_message=message), _disowned(tailored)
+    )
 
 
 def decide(view: View, tailored: TailoredProfile) -> Decision:
     try:
         references = look_up(view, tailored)
     except UncheckedRuleError as waiting:
-        return Decision(TailoredStatus(state="PENDING", warnings=str(waiting)))
+        return Decision(TailoredStatus(state="PENDING", warnings=str(waiting)), _disowned(tailored))
     except InputError as error:
         return failed(tailored, str(error))
     xml = "" if references.is_cel else tailoring_xml(tailored, references)
@@ -65,7 +67,7 @@ def decide(view: View, tailored: TailoredProfile) -> Decision:
         warnings="\n".join(warnings.values()),
         output_ref=TailoringOutput(**output_key(tailored.key)._asdict()) if xml else None,
     )
-    patch = _marks(tailored, references, product_type) | _owners(tailored, references)
+    patch = _marks(tailored, references, product_type) | _disowned(tailored)
     return Decision(status, patch, xml, warnings)
 
 
@@ -119,13 +121,8 @@ def _marks(tailored: TailoredProfile, references: References, product_type: str)
     return merge_patch(current, wanted)
 
 
-def _owners(tailored: TailoredProfile, references: References) -> Json:
-    """It belongs to its base, or else to its bundle, unless somebody else controls it."""
+def _disowned(tailored: TailoredProfile) -> Json:
+    """The Compliance Operator makes the content its owner, so an update could delete it."""
     current = tailored.metadata.owner_references
-    wanted = [found for found in current if found.kind not in _OUR_OWNERS]
-    owner = references.base or (None if references.has_custom_rules else references.bundle)
-    if owner and not any(found.controller for found in wanted):
-        wanted.append(controller_reference(owner))
-    if set(wanted) == set(current):
-        return {}
-    return {"ownerReferences": [to_json(found) for found in wanted]}
+    kept = [owner for owner in current if owner.kind not in _CONTENT_KINDS]
+    return {"ownerReferences": list(map(to_json, kept))} if len(kept) < len(current) else {}

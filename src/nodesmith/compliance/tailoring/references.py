@@ -17,6 +17,7 @@ from nodesmith.compliance.api.content import (
     Variable,
 )
 from nodesmith.compliance.bundles.facts import RuleFacts
+from nodesmith.compliance.bundles.objects import need_bundle_name
 from nodesmith.errors import InputError, NodesmithError
 from nodesmith.kube.meta import Object, ObjectT
 from nodesmith.kube.view import View
@@ -75,7 +76,7 @@ def look_up(view: View, tailored: TailoredProfile) -> References:
     _shared("check types", ((rule, rule.check_type) for rule in rules if rule.check_type))
     # A CEL rule may read any Variable.
     members = [*([base] if base else []), *rules, *([] if is_cel else variables)]
-    bundle = _shared("bundles", ((member, _bundle_name(member)) for member in members))
+    bundle = _shared("bundles", ((member, need_bundle_name(member)) for member in members))
     if unchecked := [rule.name for rule in custom if rule.status.phase != "Ready"]:
         raise UncheckedRuleError(f"waiting for CustomRule {name_some(unchecked)} to be checked")
     return References(
@@ -138,13 +139,6 @@ def _shared(aspect: str, found: Iterable[tuple[Object, str]]) -> str:
             f"a profile cannot mix {aspect}, as with {first} and {second}: make one for each"
         )
     return next(iter(examples), "")
-
-
-def _bundle_name(member: Object) -> str:
-    owners = (o.name for o in member.metadata.owner_references if o.kind == "ProfileBundle")
-    if name := next(owners, member.metadata.labels.get(marks.BUNDLE)):
-        return name
-    raise InputError(f"{member.resource.kind} {member.name} belongs to no ProfileBundle")
 
 
 def _value(variable: Variable, given: ValueReference) -> str:
