@@ -1,0 +1,126 @@
+"""Installing devices, and what its agents can and cannot write."""
+
+from nodesmith.devices.api.network import NetworkAttachmentDefinition
+from nodesmith.devices.api.node import NodeDevices
+from nodesmith.devices.api.policy import DRIVER
+from nodesmith.devices.daemonset import AGENT_ACCOUNT, DAEMONSET_NAME
+from nodesmith.devices.plugin.claim import ResourceClaim
+from nodesmith.devices.slices import ResourceSlice
+from nodesmith.fleet.areas import select_areas
+from nodesmith.install.crds import MANAGED_BY
+from nodesmith.install.installer import install
+from nodesmith.install.options import InstallOptions
+from nodesmith.install.plan import Facts, make_plan
+from nodesmith.install.preview import assumed_apis, preview
+from nodesmith.install.removal import uninstall
+from nodesmith.kube.client import Client
+from nodesmith.kube.core import CustomResourceDefinition, DaemonSet, Pod
+from nodesmith.kube.credentials import load_credentials
+from nodesmith.kube.meta import Key
+from tests.install.test_confinement import nodes, refusal  # noqa: F401
+from tests.support.accounts import signed_in
+from tests.support.builders import pod_body
+from tests.support.claims import VFS, claim_body
+from tests.support.waiting import eventually
+
+DEVICES = select_areas(["devices"])
+
+
+def test_without_the_resource_api_there_is_a_note_and_no_agent():
+    options = InstallOptions(areas=DEVICES)
+    assert {"DaemonSet", "DeviceClass"}.isdisjoint(b["kind"] for b in preview(options, Facts()))
+    [note] = make_plan(options, Facts()).parts[0].footprint.notes
+    assert "no resource.k8s.io/v1" in note
+
+
+def test_the_settings_reach_the_agents():
+    devices = {"mode": "MULTUS", "nodeSelector": {"a": "b"}, "kubeletDirectory": "/k/$(X)"}
+    options = InstallOptions(areas=DEVICES, image="ours", settings={"devices": devices})
+    objects = {body["kind"]: body for body in preview(options, Facts(assumed_apis([])))}
+    pod = objects["DaemonSet"]["spec"]["template"]["spec"]
+    [container] = pod["containers"]
+    variables = {each["name"]: each.get("value") for each in container["env"]}
+    assert (container["image"], pod["nodeSelector"]["a"]) == ("ours", "b")
+    assert variables["CONFIGURATION_MODE"] == "MULTUS"
+    assert variables["KUBELET_PLUGINS_DIRECTORY_PATH"] == "/k/$$(X)/plugins"
+    assert "labels" not in objects["DeviceClass"]["metadata"]
+
+
+async def test_the_class_and_multuss_crd_are_made_if_absent_and_never_owned(own_cluster):
+    def selector():
+        path = "jsonpath={.spec.selectors[0].cel.expression}"
+        return own_cluster.kubectl("get", "deviceclass", DRIVER, "-o", path)
+
+    options = InstallOptions(areas=DEVICES, replicas=0, settings={"devices": {"healthPort": 9}})
+    async with Client(await load_credentials(own_cluster.kubeconfig)) as client:
+        await install(client, options)
+        assert selector() == f"device.driver == '{DRIVER}'"
+        crd = await client.get(CustomResourceDefinition, str(NetworkAttachmentDefinition.resource))
+        assert MANAGED_BY not in crd.metadata.labels
+        patch = '{"spec": {"selectors": [{"cel": {"expression": "true"}}]}}'
+        own_cluster.kubectl("patch", "deviceclass", DRIVER, "--type=merge", "-p", patch)
+        await install(client, options)
+        assert await client.find(DaemonSet, DAEMONSET_NAME, "dra-driver-sriov")
+        await uninstall(client, options)
+        assert not await client.find(DaemonSet, DAEMONSET_NAME, "dra-driver-sriov")
+        assert selector() == "true"
+
+
+def slice_body(node, pool=None, driver=DRIVER):
+    spec = {"driver": driver, "pool": {"name": pool or node, "resourceSliceCount": 1}}
+    where = {"nodeName": node} if node else {"allNodes": True}
+    return {"metadata": {"generateName": "test-"}, "spec": spec | where}
+
+
+async def test_an_agent_writes_only_what_is_its_nodes(cluster, client, options, namespace, nodes):  # noqa: F811
+    async def is_refused(request):
+        return "its own node" in await refusal(request)
+
+    def record(node):
+        return {"metadata": {"name": node, "namespace": account.namespace}}
+
+    def report(kind, key, **status):
+        return agent.patch(kind, key, {"status": status}, subresource="status")
+
+    async def allocated(node):
+        body = claim_body(node, VFS[:1], {}, name=node, namespace=namespace, foreign=True)
+        claim = await client.create(ResourceClaim, body)
+        patch = {"status": body["status"] | {"devices": [gpu | {"pool": node}]}}
+        await client.patch(ResourceClaim, claim.key, patch, subresource="status")
+        return claim.key
+
+    await install(client, options(areas=DEVICES))
+    account, (own, other) = Key(AGENT_ACCOUNT, f"{namespace}-devices"), (n.name for n in nodes)
+    pod = pod_body("agent", own, namespace=account.namespace)
+    pod["spec"]["serviceAccountName"] = account.name
+    await client.create(Pod, pod)
+    theirs = await client.create(NodeDevices, record(other))
+    async with signed_in(cluster, account, "agent") as agent:
+        await eventually(lambda: is_refused(report(NodeDevices, theirs.key, published=1)))
+        assert await is_refused(agent.create(NodeDevices, record("third")))
+        mine = await agent.create(NodeDevices, record(own))
+        await report(NodeDevices, mine.key, published=1)
+        assert await refusal(agent.patch(NodeDevices, mine.key, {"spec": {"drainedFor": "1"}}))
+
+        newer = {"spec": {"pool": {"generation": 2}}}
+        mine = await agent.create(ResourceSlice, slice_body(own))
+        await agent.patch(ResourceSlice, mine.key, newer)
+        await agent.delete(ResourceSlice, mine.key)
+        assert await is_refused(agent.create(ResourceSlice, slice_body(own, pool=other)))
+        for body in (slice_body(other), slice_body("", own), slice_body(own, driver="gpu.example")):
+            assert await is_refused(agent.create(ResourceSlice, body))
+            theirs = await client.create(ResourceSlice, body)
+            assert await is_refused(agent.patch(ResourceSlice, theirs.key, newer))
+            assert await is_refused(agent.delete(ResourceSlice, theirs.key))
+            await client.delete(ResourceSlice, theirs.key)
+
+        gpu = {"driver": "gpu.example", "device": "gpu", "data": {"b": 1, "a": [2.5]}}
+        vf = {"driver": DRIVER, "device": "0000-3b-02-0", "data": {}}
+        here, there = await allocated(own), await allocated(other)
+        await report(ResourceClaim, here, devices=[gpu | {"pool": own}, vf | {"pool": own}])
+        for key, status in [
+            (there, {"devices": [gpu | {"pool": other}, vf | {"pool": other}]}),
+            (here, {"devices": [vf | {"pool": own}]}),
+            (here, {"reservedFor": None}),
+        ]:
+            assert await is_refused(report(ResourceClaim, key, **status)), status
