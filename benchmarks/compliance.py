@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
 from benchmarks.report import Figure, peak_memory_mib, progress
@@ -24,10 +25,13 @@ from nodesmith.compliance.results.recorder import scope_of
 from nodesmith.compliance.scanner.publish import publish
 from nodesmith.compliance.settings import ComplianceSettings
 from nodesmith.install.crds import install_crds
+from nodesmith.kube.cache import open_cache
 from nodesmith.kube.client import Client
 from nodesmith.kube.core import ConfigMap, Namespace
 from nodesmith.kube.credentials import load_credentials
 from nodesmith.kube.meta import Json
+from nodesmith.kube.mirror import Change
+from nodesmith.kube.scope import Scope
 from nodesmith.sandbox.binaries import ensure_binaries
 from nodesmith.sandbox.control_plane import ControlPlane
 from nodesmith.sandbox.node.config import kubelet_config
@@ -48,9 +52,18 @@ WORDS = ("pass", "pass", "fail", "pass", None, "pass", "fail", "notchecked", "pa
 REASON = "The sysctl probe cannot read a running kernel from a mounted root, so check it by hand."
 
 
+@dataclass(frozen=True)
+class _Times:
+    # From the scan's creation to DONE.
+    total: float
+    slowest_oscap: float
+    after_last_oscap: float
+
+
 async def measure(nodes: int) -> list[Figure]:
     content = ensure_openscap().content / CONTENT_FILE
-    total, oscap = await _scan()
+    times = await _scan()
+    total, oscap = times.total, times.slowest_oscap
     benchmark = read_benchmark(content)
     few = max(nodes // 10, 1)
     small = await _aggregation(content, benchmark, few)
@@ -58,6 +71,7 @@ async def measure(nodes: int) -> list[Figure]:
     return [
         Figure(f"A scan of {SCANNED_NODES} nodes", total, "s", oscap, "its slowest oscap"),
         Figure("The difference", total - oscap, "s", target=5),
+        Figure("Of that, after the last oscap has ended", times.after_last_oscap, "s"),
         Figure(f"Aggregating {RULES} rules: peak memory", large.memory, "MiB", target=200),
         Figure("Growth of etcd, earlier revisions included", large.stored, "MiB", target=64),
         Figure("Time", large.seconds, "s", small.seconds, f"{few} nodes", nodes / few),
@@ -69,38 +83,48 @@ def _scan_manifest(name: str) -> Json:
     return {"metadata": {"name": name, "namespace": NAMESPACE}, "spec": spec}
 
 
-async def _scan() -> tuple[float, float]:
-    """Return the seconds from creation to DONE and of the slowest oscap, in the median round."""
+async def _scan() -> _Times:
+    """Return the median round."""
     progress(f"Scanning {SCANNED_NODES} simulated nodes")
     nodes = {f"node-{number}": {} for number in range(SCANNED_NODES)}
     async with Sandbox(nodes=nodes, only=["compliance"]) as sandbox:
         # The first round also waits for the operator to start.
         rounds = [await _time_scan(sandbox, f"round-{number}") for number in range(ROUNDS + 1)][1:]
-    return sorted(rounds, key=lambda times: times[0] - times[1])[ROUNDS // 2]
+    return sorted(rounds, key=lambda times: times.total - times.slowest_oscap)[ROUNDS // 2]
 
 
-async def _time_scan(sandbox: Sandbox, name: str) -> tuple[float, float]:
-    started = time.monotonic()
-    scan = await sandbox.client.create(ComplianceScan, _scan_manifest(name))
-    async with asyncio.timeout(PATIENCE):
-        while scan.status.phase != Phase.DONE:
-            await asyncio.sleep(0.05)
-            scan = await sandbox.client.get(ComplianceScan, *scan.key)
-    total = time.monotonic() - started
-    runs = list(_oscap_seconds(sandbox.control_plane.logs, name))
+async def _time_scan(sandbox: Sandbox, name: str) -> _Times:
+    done: asyncio.Queue[ComplianceScan] = asyncio.Queue()
+
+    def on_change(change: Change[ComplianceScan]) -> None:
+        if change.latest.name == name and change.latest.status.phase == Phase.DONE:
+            done.put_nowait(change.latest)
+
+    # Polling would take processor time from the scan.
+    async with (
+        open_cache(sandbox.client) as cache,
+        cache.watch_all(Scope(NAMESPACE), {ComplianceScan: on_change}),
+    ):
+        started = time.monotonic()
+        await sandbox.client.create(ComplianceScan, _scan_manifest(name))
+        scan = await asyncio.wait_for(done.get(), PATIENCE)
+        total, ended = time.monotonic() - started, datetime.now(UTC)
+    runs = list(_oscap_runs(sandbox.control_plane.logs, name))
     reports = store.reports(sandbox.volume(name, NAMESPACE), 0)
     has_verdict = scan.status.result in (Result.COMPLIANT, Result.NON_COMPLIANT)
     if not (has_verdict and len(runs) == len(reports) == SCANNED_NODES):
         raise RuntimeError(f"{len(runs)} runs of oscap, {len(reports)} reports, and {scan.status}")
-    progress(f"{total:.1f} s, of which oscap took {max(runs):.1f} s")
-    return total, max(runs)
+    slowest = max(run["seconds"] for run in runs)
+    last = max(datetime.fromisoformat(run["time"]) for run in runs)
+    progress(f"{total:.1f} s, of which oscap took {slowest:.1f} s")
+    return _Times(total, slowest, (ended - last).total_seconds())
 
 
-def _oscap_seconds(logs: Path, scan: str) -> Iterator[float]:
+def _oscap_runs(logs: Path, scan: str) -> Iterator[Json]:
     for log in logs.rglob(f"*{scan}-*.log"):
         for line in log.read_text().splitlines():
             if '"oscap ended"' in line:
-                yield json.loads(line)["seconds"]
+                yield json.loads(line)
 
 
 @dataclass(frozen=True)

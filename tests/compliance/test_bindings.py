@@ -201,12 +201,7 @@ async def test_the_sample_content_and_ours_scan_and_fix_under_the_upstream_crds(
         assert checks[rule]["status"] == "FAIL"
         assert checks[rule]["controls"]["CIS-OCP"]
         errors = [name for name, check in checks.items() if check["status"] == "ERROR"]
-        print(
-            scans["ocp4-cis"]["summary"],
-            scans["ocp4-cis"]["warnings"],
-            errors,
-            [(n, c["warnings"]) for n, c in checks.items() if c["status"] == "PASS"],
-        )
+        assert len(errors) == 14
         assert all(name.startswith("kubelet-") for name in errors)
 
         (remediation,) = (each["name"] for each in checks[rule]["remediations"])

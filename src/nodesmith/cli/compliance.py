@@ -1,5 +1,8 @@
 """`nodesmith compliance`."""
 
+import atexit
+import gc
+
 import typer
 
 from nodesmith.cli import (
@@ -20,3 +23,10 @@ app.command(rich_help_panel="Run in pods")(compliance_cel.scan_cel)
 app.command(rich_help_panel="Run in pods")(compliance_scanner.scan_openscap)
 app.command(rich_help_panel="Run in pods")(compliance_scanner.result_server)
 app.command(rich_help_panel="Run in pods")(compliance_parser.parse)
+
+
+@app.callback()
+def _collect_less() -> None:
+    """These processes are brief, and most of their objects are modules that last until the end."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)

@@ -32,3 +32,12 @@ def test_only_runs_and_unfinished_uploads_are_removed(tmp_path):
     (tmp_path / "5" / ".partial-abc").touch()
     store.begin_run(tmp_path, 5, 1)
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["1", "5", "lost+found", "notes"]
+
+
+def test_runs_without_reports_do_not_push_out_those_with(tmp_path):
+    for run in range(6):
+        store.begin_run(tmp_path, run, 3)
+        if run < 2:
+            with store.new_report(tmp_path, run, "a", is_compressed=False) as file:
+                file.write(b"<a/>")
+    assert store.runs(tmp_path) == [0, 1, 5]

@@ -44,10 +44,13 @@ def reports(volume: Path, run: int) -> list[Path]:
 
 def begin_run(volume: Path, run: int, keep: int) -> None:
     """Make a run's folder, and leave the newest `keep` runs, this one included. 0 leaves all."""
-    # An index above ours is from before the count started again, and so is older.
-    earlier = sorted(
-        set(runs(volume)) - {run}, key=lambda index: (index < run, index), reverse=True
-    )
+
+    def worth(index: int) -> tuple[bool, bool, int]:
+        # Runs that fail must not push out the last reports. An index above ours is from before
+        # the count started again, and so is older.
+        return bool(reports(volume, index)), index < run, index
+
+    earlier = sorted(set(runs(volume)) - {run}, key=worth, reverse=True)
     # First, since a full volume has no room even for a folder.
     for index in earlier[keep - 1 :] if keep > 0 else ():
         shutil.rmtree(volume / str(index))
