@@ -2,13 +2,24 @@
 
 import re
 from collections.abc import Mapping
+from collections.abc import Mapping
+from itertools import chain
 from typing import Annotated, Literal
 
 from msgspec import Meta
+from msgspec.structs import astuple
 
+from nodesmith.optimize.patterns import pattern_problem
+from nodesmith.optimize.proposals.queries import QUERIES
 from nodesmith.runtime.settings import Duration, Section, check_namespace
 
 _Count = Annotated[int, Meta(ge=0)]
+_SYSTEM_NAMESPACES = ("kube-.*", "openshift-.*", "cattle.*")
+
+
+def _check_interval(interval: Duration) -> None:
+    if interval <= Duration():
+        raise ValueError("interval must be above 0")
 
 
 class PrometheusSettings(Section):
@@ -64,8 +75,47 @@ class SizingSettings(Section):
     interval: Duration = Duration(minutes=10)
     # For workloads that no policy binds.
     minimum_history: Duration = Duration(days=1)
-    # Regular expressions. Their workloads get recommendations at most.
-    system_namespaces: tuple[str, ...] = ("kube-.*", "openshift-.*", "cattle.*")
+    # Between two resizes of a workload, unless it is killed for lack of memory.
+    cool_down: Duration = Duration(hours=1)
+
+    def __post_init__(self) -> None:
+        _check_interval(self.interval)
+
+
+class SloSettings(Section):
+    interval: Duration = Duration(seconds=30)
+    # For so long, fewer replicas must have been enough.
+    stabilization: Duration = Duration(minutes=5)
+    # After a scaling, for the metrics to show it.
+    cool_down: Duration = Duration(minutes=2)
+    # PromQL by objective, in place of the built-in query. An empty one turns the objective off.
+    queries: Mapping[str, str] = {}
+
+    def __post_init__(self) -> None:
+        _check_interval(self.interval)
+        if unknown := sorted(self.queries.keys() - QUERIES.keys()):
+            raise ValueError(f"{unknown[0]!r} is not an objective: use {', '.join(QUERIES)}")
+
+
+class DetectorSettings(Section):
+    """Regular expressions, each for a whole name in any case."""
+
+    # Their workloads get recommendations at most.
+    system_namespaces: tuple[str, ...] = _SYSTEM_NAMESPACES
+    # Pods to treat as a DaemonSet's: they never move, and keep no node alive.
+    daemon_namespaces: tuple[str, ...] = ()
+    daemon_pods: tuple[str, ...] = ()
+    # Workloads to change directly, even if an operator owns them.
+    unowned_namespaces: tuple[str, ...] = ()
+    unowned_workloads: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        for pattern in chain.from_iterable(astuple(self)):
+            # The defaults need no check, which spares every process the loading of RE2.
+            if pattern not in _SYSTEM_NAMESPACES and (
+                problem := pattern_problem(pattern, ignore_case=True)
+            ):
+                raise ValueError(problem)
 
 
 class ConsolidationSettings(Section):
@@ -82,7 +132,13 @@ class ConsolidationSettings(Section):
 class ActionSettings(Section):
     # For pods to become ready at their new size or place.
     timeout: Duration = Duration(minutes=10)
+    # How long resized pods must stay ready before the next ones follow.
+    settle: Duration = Duration(seconds=10)
+    # How long a node may put off a resize, or a resized pod be unready.
+    patience: Duration = Duration(minutes=2)
+    concurrency: Annotated[int, Meta(ge=1, le=100)] = 5
     lift_quotas: bool = True
+    keep_finished: Duration = Duration(days=1)
 
 
 class GitSettings(Section):
@@ -98,7 +154,9 @@ class OptimizeSettings(Section):
     namespace: str = "turbo"
     prometheus: PrometheusSettings = PrometheusSettings()
     usage: UsageSettings = UsageSettings()
+    detectors: DetectorSettings = DetectorSettings()
     sizing: SizingSettings = SizingSettings()
+    slo: SloSettings = SloSettings()
     consolidation: ConsolidationSettings = ConsolidationSettings()
     actions: ActionSettings = ActionSettings()
     git: GitSettings = GitSettings()

@@ -17,6 +17,7 @@ ActionType = Literal["Resize", "Scale", "Move", "RemoveNode", "AddNode"]
 class Phase(StrEnum):
     RECOMMENDED = "Recommended"
     AWAITING_APPROVAL = "AwaitingApproval"
+    QUEUED = "Queued"
     RUNNING = "Running"
     REVERTING = "Reverting"
     SUCCEEDED = "Succeeded"
@@ -95,6 +96,7 @@ class Journal(Model):
 
     version: Literal[1]
     step: str = ""
+    since: Annotated[datetime | None, Meta(description="When the step began.")] = None
     notes: Json = {}
 
 

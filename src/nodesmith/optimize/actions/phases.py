@@ -1,0 +1,15 @@
+"""Which Actions are under way, and on what. No I/O."""
+
+from collections.abc import Collection
+
+from nodesmith.kube.view import Index, View
+from nodesmith.optimize.api.action import Action, Phase
+
+ACTIVE = (Phase.RUNNING, Phase.REVERTING)
+FINISHED = (Phase.SUCCEEDED, Phase.FAILED)
+
+ACTIONS_BY_PHASE = Index(Action, lambda action: (action.status.phase,))
+
+
+def active_actions(view: View, namespace: str) -> Collection[Action]:
+    return [each for phase in ACTIVE for each in view.lookup(ACTIONS_BY_PHASE, phase, namespace)]
