@@ -56,6 +56,8 @@ async def install_accounts(client: Client, settings: Json, only: Sequence[str], 
         areas = [replace(area, definitions=tuple) for area in areas]
     if any(area.name == "devices" for area in areas):
         settings = overlay(_AGENTS_ONLY_BESIDE_NICS, settings)
+        # An agent would serve it on every address of this machine, and no probe would ask.
+        settings = overlay(settings, {"devices": {"healthPort": None}})
         if crds:
             await client.apply(CustomResourceDefinition, _NETWORKS)
     machines = settings.get("machines", {})

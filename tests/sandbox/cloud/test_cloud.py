@@ -138,6 +138,8 @@ async def test_a_vm_is_on_from_its_initialization_to_its_deletion():
         ({"endpoint": b"nonsense"}, {}, Code.INVALID_ARGUMENT, "loopback"),
         ({}, {"nodeLables": {}}, Code.INVALID_ARGUMENT, "nodeLables"),
         ({}, {"neverJoins": "yes"}, Code.INVALID_ARGUMENT, "neverJoins"),
+        ({}, {"nics": [{"interface": "../x"}]}, Code.INVALID_ARGUMENT, "interface must be like"),
+        ({}, {"nics": [{}, {}]}, Code.INVALID_ARGUMENT, "both be 0000:3b:00.0"),
     ],
 )
 async def test_a_bad_class_is_refused_with_the_cause(cloud, secret, spec, code, named):

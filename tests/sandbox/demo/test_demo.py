@@ -11,7 +11,7 @@ from nodesmith.sandbox.sandbox import OPERATOR_USER
 from tests.support.processes import working_in
 
 
-def test_the_demo_makes_tunes_scans_and_rolls_nodes(new_sandbox, monkeypatch, capsys):
+def test_the_demo_makes_tunes_connects_scans_and_rolls_nodes(new_sandbox, monkeypatch, capsys):
     made = []
 
     def audited(**options):
@@ -37,6 +37,12 @@ def test_the_demo_makes_tunes_scans_and_rolls_nodes(new_sandbox, monkeypatch, ca
     assert re.search(r"general-\S+: profile search.*max_map_count=262144\s+Tuned search", before)
     assert re.search(r"general-\S+: profile database.*swappiness=1\s+Tuned database", before)
     assert re.search(r"general-\S+: no profile\s+No Tuned selects it", before)
+
+    assert re.search(r"agent on fast-\S+ has created and published 4 VFs", before)
+    [number] = re.findall(r"kube-scheduler gave 0000-3b-02-(\d) to the pod router", before)
+    assert f"interface net1 is 0000:3b:02.{number}, with 192.0.2.2/24" in before
+    assert f"SRIOVNETWORK_PCI_ADDRESSES=0000:3b:02.{number}" in before
+    assert f"back on the host as ens1f0v{number}" in before
 
     [careless] = re.findall(r"(\S+) lets root log in over SSH", before)
     found, _, fixed = before.partition("and scanning again")

@@ -93,10 +93,11 @@ def check(node, line):
         "--host-root=/way-out",
     ],
 )
-def test_an_agent_whose_host_is_not_the_simulated_one_is_refused(tmp_path, flags):
+@pytest.mark.parametrize("area", ["tuning", "devices"])
+def test_an_agent_whose_host_is_not_the_simulated_one_is_refused(tmp_path, area, flags):
     (tmp_path / "node/root").mkdir(parents=True)
     (tmp_path / "node/root/way-out").symlink_to(tmp_path)
     with pytest.raises(ContainerError, match="refused"):
-        check(tmp_path / "node", f"agent tuning {flags}")
+        check(tmp_path / "node", f"agent {area} {flags}")
     for allowed in ("agent tuning --host-root=/", "agent x --node-name n --host-root /h", "status"):
         check(tmp_path / "node", allowed)

@@ -1,4 +1,5 @@
 import subprocess
+import sys
 
 import pytest
 
@@ -71,6 +72,11 @@ def test_the_tree_is_that_of_a_real_igb(tmp_path):
 
     assert len(lines) > 30
     assert list(map(ours, lines)) == lines
+
+
+def test_grpc_is_not_loaded_until_a_node_has_a_plugin():
+    code = "import sys, nodesmith.sandbox.sandbox; sys.exit('grpc' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
 def test_the_ports_of_one_card_keep_their_vfs_apart():

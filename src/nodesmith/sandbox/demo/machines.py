@@ -11,6 +11,7 @@ INSTANCE_TYPE_LABEL = "node.kubernetes.io/instance-type"
 async def show_joining(stage: Stage) -> None:
     stage.narrator.step("Applying examples/ to a cluster that has no node")
     await stage.apply_examples("machines-*.yaml")
+    await stage.apply_examples("devices/machines.yaml")
     await stage.apply_examples("tuning-*.yaml")
     pools = await stage.sandbox.client.list(MachineDeployment)
     phases = [Phase.RUNNING] * sum(pool.spec.replicas for pool in pools)

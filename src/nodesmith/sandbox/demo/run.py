@@ -1,14 +1,17 @@
 """The demo from start to end."""
 
 from nodesmith.compliance.api.scan import ComplianceScan
+from nodesmith.devices.slices import ResourceSlice
 from nodesmith.kube.cache import open_cache
-from nodesmith.kube.core import Node
+from nodesmith.kube.core import Node, Pod
+from nodesmith.kube.scope import Scope
 from nodesmith.machines.api import Machine
-from nodesmith.sandbox.demo import compliance
+from nodesmith.sandbox.demo import compliance, devices
 from nodesmith.sandbox.demo.machines import show_joining
 from nodesmith.sandbox.demo.rollout import show_rollout
 from nodesmith.sandbox.demo.stage import Narrator, Stage
 from nodesmith.sandbox.demo.tuning import show_new_nodes_tuned, show_tuning
+from nodesmith.sandbox.node.claims import ResourceClaim
 from nodesmith.sandbox.sandbox import Sandbox
 from nodesmith.tuning.api import Profile
 
@@ -35,12 +38,17 @@ async def tour(sandbox: Sandbox, narrator: Narrator) -> None:
         view.watch(Machine),
         view.watch(Profile),
         view.watch(ComplianceScan),
+        view.watch(ResourceSlice),
+        view.watch(ResourceClaim),
+        view.watch(Pod, Scope(devices.POD.namespace)),
     ):
         stage = Stage(sandbox, view, narrator)
         await show_joining(stage)
         await compliance.start_node_scan(stage)
+        await devices.start_workload(stage)
         await show_tuning(stage)
         await compliance.start_baseline(stage)
+        await devices.show_attachment(stage)
         await compliance.show_finding_and_fix(stage)
         await compliance.show_baseline(stage)
         await show_rollout(stage)
