@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from nodesmith import __version__
-from nodesmith.cli import agent, compat, compliance, demo, install, operator, sandbox
+from nodesmith.cli import agent, compat, compliance, demo, install, operator, optimize, sandbox
 from nodesmith.errors import NodesmithError
 
 app = typer.Typer(
@@ -22,6 +22,7 @@ app.command()(operator.operator)
 app.add_typer(agent.app, name="agent")
 app.add_typer(compat.app, name="compat")
 app.add_typer(compliance.app, name="compliance")
+app.add_typer(optimize.app, name="optimize")
 app.add_typer(sandbox.app, name="sandbox")
 
 

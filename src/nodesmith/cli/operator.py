@@ -27,6 +27,9 @@ def operator(
     compliance_namespace: Annotated[
         str | None, typer.Option(metavar="NS", help="The namespace whose scans count.")
     ] = None,
+    optimize_namespace: Annotated[
+        str | None, typer.Option(metavar="NS", help="The namespace whose Actions count.")
+    ] = None,
     leader_elect: Annotated[
         bool | None, typer.Option(help="Work only while holding each area's Lease.")
     ] = None,
@@ -55,6 +58,7 @@ def operator(
         tuning_namespace=tuning_namespace,
         devices_namespace=devices_namespace,
         compliance_namespace=compliance_namespace,
+        optimize_namespace=optimize_namespace,
     )
     settings = SettingsFile(Settings, config, lambda read: complete(read, flags, os.environ))
     configure_logging(settings.live.value.log.level, settings.live.value.log.format)

@@ -11,6 +11,7 @@ from nodesmith import __version__
 from nodesmith.compliance.settings import ComplianceSettings
 from nodesmith.devices.settings import DevicesSettings
 from nodesmith.machines.settings import MachinesSettings
+from nodesmith.optimize.settings import OptimizeSettings
 from nodesmith.runtime.lease import LeaseTiming
 from nodesmith.runtime.logs import LogFormat, LogLevel
 from nodesmith.runtime.settings import Section, SettingsT
@@ -63,6 +64,7 @@ class Settings(Section):
     tuning: TuningSettings = TuningSettings()
     devices: DevicesSettings = DevicesSettings()
     compliance: ComplianceSettings = ComplianceSettings()
+    optimize: OptimizeSettings = OptimizeSettings()
 
 
 class Flags(Section):
@@ -75,6 +77,7 @@ class Flags(Section):
     tuning_namespace: str | None = None
     devices_namespace: str | None = None
     compliance_namespace: str | None = None
+    optimize_namespace: str | None = None
 
 
 def complete(settings: Settings, flags: Flags, environ: Mapping[str, str]) -> Settings:
@@ -94,6 +97,7 @@ def complete(settings: Settings, flags: Flags, environ: Mapping[str, str]) -> Se
             namespace=flags.compliance_namespace,
             image=settings.compliance.image or settings.image,
         ),
+        optimize=_with(settings.optimize, namespace=flags.optimize_namespace),
     )
 
 

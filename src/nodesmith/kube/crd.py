@@ -126,6 +126,8 @@ def _scalar_schema(info: types.Type) -> Json:
         case types.IntType():
             limits = _given(minimum=info.ge, maximum=info.le)
             return {"type": "integer", "format": "int64", **limits}
+        case types.AnyType():
+            return {"x-kubernetes-preserve-unknown-fields": True}
         case types.BoolType():
             return {"type": "boolean"}
         case types.DateTimeType():

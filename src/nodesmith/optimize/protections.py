@@ -1,12 +1,24 @@
 """What people and other controllers have asked to be left alone. No I/O.
 
-Each function returns the reason, as the end of a sentence about the object, or "" if none.
+A protection is the end of a sentence about the object, or "" if there is none.
 """
 
 from nodesmith.kube.core import ROLE_LABEL_PREFIX
-from nodesmith.kube.meta import Object
+from nodesmith.kube.meta import Labels, Object
+from nodesmith.kube.view import View
+from nodesmith.optimize.api.action import Target
+from nodesmith.optimize.api.policy import PolicyBinding
+from nodesmith.optimize.detectors import is_declared_daemon, is_system_namespace
 from nodesmith.optimize.kinds import Node, Pod
+from nodesmith.optimize.kinds.neighbours import (
+    VPAS_BY_TARGET,
+    HorizontalPodAutoscaler,
+    VerticalPodAutoscaler,
+    target_key,
+)
+from nodesmith.optimize.modes import UNRESTRICTED, Allowance
 from nodesmith.optimize.settings import OptimizeSettings
+from nodesmith.optimize.workloads import find_controller, pods_of
 
 _DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 _UNCONTROLLED = {"kubeturbo.io/controllable": "false", "kubeturbo.io/monitored": "false"}
@@ -37,11 +49,51 @@ def node_protection(node: Node, settings: OptimizeSettings) -> str:
     return _marked(node, _NODE_MARKS)
 
 
+def move_ceiling(pod: Pod, settings: OptimizeSettings) -> Allowance:
+    """Return the most that the settings can allow for a Move of this one pod."""
+    if protection := pod_protection(pod, settings):
+        return Allowance("Disabled", f"pod {pod.key} {protection}")
+    if is_declared_daemon(pod, settings):
+        return Allowance("Disabled", f"pod {pod.key} counts as a daemon")
+    return _namespace_ceiling(pod.metadata.namespace, settings)
+
+
+def workload_ceiling(view: View, target: Target, settings: OptimizeSettings) -> Allowance:
+    """Return the most that any policy can allow for a workload's size and replicas."""
+    pods = [pod for pod in pods_of(view, target) if not pod.is_finished]
+    if any(pod.is_mirror for pod in pods):
+        return Allowance("Disabled", "it is a mirror pod")
+    annotations = [pod.metadata.annotations for pod in pods]
+    if controller := find_controller(view, target):
+        annotations += (controller.metadata.annotations, controller.template.metadata.annotations)
+    for each in annotations:
+        if each and (protection := _annotated(each, _UNCONTROLLED)):
+            return Allowance("Disabled", f"it, or a pod of it, {protection}")
+    for scaler in view.lookup(VPAS_BY_TARGET, target_key(target)):
+        if scaler.spec.update_policy.update_mode != "Off":
+            return Allowance("Recommend", f"VerticalPodAutoscaler {scaler.name} manages it")
+    for kind in (PolicyBinding, HorizontalPodAutoscaler, VerticalPodAutoscaler):
+        # It may be the one that forbids the change.
+        for problem in view.unreadable(kind, target.namespace):
+            return Allowance("Recommend", problem)
+    return _namespace_ceiling(target.namespace, settings)
+
+
+def _namespace_ceiling(namespace: str, settings: OptimizeSettings) -> Allowance:
+    if is_system_namespace(namespace, settings):
+        return Allowance("Recommend", f"{namespace} is a system namespace")
+    return UNRESTRICTED
+
+
 def _marked(subject: Object, marks: dict[str, str]) -> str:
     annotations = subject.metadata.annotations
     # Whatever else it says, it was put there to protect.
     if annotations.get(_DO_NOT_DISRUPT, "false").lower() != "false":
         return f"is annotated {_DO_NOT_DISRUPT}"
+    return _annotated(annotations, marks)
+
+
+def _annotated(annotations: Labels, marks: dict[str, str]) -> str:
     for key, value in marks.items():
         if annotations.get(key, "").lower() == value:
             return f"is annotated {key}={value}"

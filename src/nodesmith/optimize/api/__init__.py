@@ -2,8 +2,14 @@
 
 from nodesmith.kube.crd import Column, Definition
 from nodesmith.optimize.api.action import Action
+from nodesmith.optimize.api.policy import ContainerVerticalScale, PolicyBinding, SLOHorizontalScale
+
+_VALIDITY = (Column.condition("Valid"), Column.age())
 
 DEFINITIONS = (
+    Definition(ContainerVerticalScale, columns=_VALIDITY),
+    Definition(SLOHorizontalScale, columns=_VALIDITY, short_names=("sloscale",)),
+    Definition(PolicyBinding, columns=(Column("Policy", ".spec.policyRef.name"), *_VALIDITY)),
     Definition(
         Action,
         columns=(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from nodesmith.kube.view import View
 from nodesmith.optimize.consolidation.budgets import budget_holds
 from nodesmith.optimize.consolidation.options import Options
+from nodesmith.optimize.detectors import is_declared_daemon
 from nodesmith.optimize.kinds import Node, Pod, controller_of
 from nodesmith.optimize.protections import node_protection, pod_protection
 from nodesmith.optimize.scheduling.cluster import place_of
@@ -34,7 +35,12 @@ def find_holds(view: View, options: Options) -> Holds:
         node = place_of(pod)
         if node not in nodes:
             continue
-        if nodes[node] or pod.is_terminating or is_daemon(pod):
+        if (
+            nodes[node]
+            or pod.is_terminating
+            or is_daemon(pod)
+            or is_declared_daemon(pod, options.settings)
+        ):
             holds.fixed.append(pod)
             continue
         owners = (pod.metadata.namespace, pod.metadata.owner_references)

@@ -14,6 +14,12 @@ from nodesmith.optimize.kinds.controllers import (
     ReplicationController,
     StatefulSet,
 )
+from nodesmith.optimize.kinds.neighbours import (
+    HorizontalPodAutoscaler,
+    LimitRange,
+    Service,
+    VerticalPodAutoscaler,
+)
 from nodesmith.optimize.kinds.placement import (
     CSINode,
     Node,
@@ -45,6 +51,10 @@ WATCHED: tuple[type[Object], ...] = (
     CSINode,
     VolumeAttachment,
     ResourceClaim,
+    HorizontalPodAutoscaler,
+    VerticalPodAutoscaler,
+    LimitRange,
+    Service,
 )
 
 __all__ = [

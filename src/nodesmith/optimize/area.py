@@ -1,0 +1,45 @@
+"""Optimize in the operator: its Lease, its watches, and the controllers that run under it."""
+
+from nodesmith.kube.meta import Key, Object
+from nodesmith.kube.scope import EVERYTHING, Scope
+from nodesmith.kube.tasks import race
+from nodesmith.optimize import kinds
+from nodesmith.optimize.api import policy
+from nodesmith.optimize.api.action import Action
+from nodesmith.optimize.controllers import pruning
+from nodesmith.optimize.settings import OptimizeSettings
+from nodesmith.optimize.shared import Shared
+from nodesmith.runtime.context import Context
+from nodesmith.runtime.manager import Area
+
+LEASE_NAME = "nodesmith-optimize"
+RIVAL = "kubeturbo"
+
+# In every namespace. These, and the area's own Actions, have synced before any controller starts.
+WATCHED: tuple[type[Object], ...] = (*kinds.WATCHED, *policy.KINDS)
+
+# Each has `run(shared)` and `PERMISSIONS`.
+CONTROLLERS = (pruning,)
+
+
+def optimize_area(settings: OptimizeSettings) -> Area:
+    async def run(context: Context) -> None:
+        shared = Shared(context, settings)
+        async with (
+            context.cache.watch_all(EVERYTHING, dict.fromkeys(WATCHED, _only_read)),
+            context.cache.watch_all(Scope(settings.namespace), {Action: _only_read}),
+        ):
+            await race(*(controller.run(shared) for controller in CONTROLLERS))
+
+    return Area(
+        name="optimize",
+        lease=Key(LEASE_NAME, settings.namespace),
+        run=run,
+        requires=(Action,),
+        # In any namespace: it acts on the whole cluster.
+        rival=Key(RIVAL),
+    )
+
+
+def _only_read(change: object) -> None:
+    """Each controller subscribes to what wakes it."""

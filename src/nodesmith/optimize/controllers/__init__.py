@@ -1,0 +1,1 @@
+"""Groups of controllers. Each module has `run(shared)` and `PERMISSIONS`."""

@@ -1,0 +1,1 @@
+"""What the optimizer proposes, and how that becomes Actions."""
