@@ -66,11 +66,13 @@ async def test_a_pods_claims_come_and_go_one_by_one(rig):
 
 async def test_each_claim_of_a_call_fails_alone(rig):
     await rig.network("broken", ["not", "an", "object"])
+    await rig.network("huge", NETWORK | {"padding": "x" * 32768})
     async with rig.agent():
         expected = {
             await rig.claim(VFS[:1], {"netAttachDefName": "absent"}): "no NetworkAttachment",
             await rig.claim(VFS[:1], {"netAttachDefName": "broken"}): "broken: the network's",
             await rig.claim(VFS[:1], ATTACHED | {"driver": "absent"}): "no PCI driver absent",
+            await rig.claim(VFS[:1], {"netAttachDefName": "huge"}): "over 32768 bytes",
             ClaimRef(rig.namespace, "uid-1", "gone"): "not found",
             ClaimRef("..", "uid-2", "x"): "cannot be the name",
             await rig.claim(VFS[:1], VFIO): "",
@@ -191,6 +193,7 @@ async def test_multus_gets_a_device_info_file_and_rdma_gets_its_nodes(rig):
     rig.offered = everything_offered(rig.root, pool)
     async with rig.agent(mode="MULTUS", device_metadata=True):
         ref = await rig.prepared([RDMA_VF], {"netAttachDefName": "not-read"})
+        assert rig.stored()[ref.uid].grants[0].device == rig.offered[device_name(RDMA_VF)]
         [file] = (rig.root / "var/run/k8s.cni.cncf.io/devinfo/dp").iterdir()
         assert file.name == f"..-example.com-fast-{RDMA_VF}-device.json"
         assert file.stat().st_mode & 0o777 == 0o444

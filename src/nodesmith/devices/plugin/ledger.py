@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
-import msgspec
 from msgspec.structs import replace
 
 from nodesmith.devices.agent.node import Local
@@ -45,7 +44,7 @@ class Ledger:
 
     async def load(self, records: Iterable[ClaimRecord], *, are_stored: bool) -> None:
         self._records = {record.uid: record for record in records}
-        self._encoded = {uid: msgspec.json.encode(each) for uid, each in self._records.items()}
+        self._encoded = {uid: checkpoint.encode_record(each) for uid, each in self._records.items()}
         if not are_stored:
             await self.commit(even_unchanged=True)
         self._announce()
@@ -55,7 +54,7 @@ class Ledger:
         if record == before:
             return
         self._records[record.uid] = record
-        self._encoded[record.uid] = msgspec.json.encode(record)
+        self._encoded[record.uid] = checkpoint.encode_record(record)
         self._changes += 1
         if before is None:
             added = {grant.device.name: grant.device for grant in record.grants}

@@ -34,6 +34,8 @@ log = structlog.get_logger()
 API_TIMEOUT = 10.0
 # How long a call waits for an agent that has just started. The kubelet waits 45 s.
 START_TIMEOUT = 15.0
+# Each device's record holds a copy, so one tenant's network could slow every prepare.
+MAX_NETWORK_BYTES = 32 * 1024
 
 
 class Preparer:
@@ -151,6 +153,8 @@ class Preparer:
                 if network is None:
                     raise InputError(f"there is no NetworkAttachmentDefinition {key}")
                 try:
+                    if len(network.spec.config.encode()) > MAX_NETWORK_BYTES:
+                        raise InputError(f"spec.config is over {MAX_NETWORK_BYTES} bytes long")
                     read_network(network.spec.config, grant.address)
                 except InputError as error:
                     raise InputError(f"NetworkAttachmentDefinition {key}: {error}") from None
