@@ -4,13 +4,14 @@ import argparse
 import asyncio
 import sys
 
-from benchmarks import cel, compliance, machines, tuning
+from benchmarks import cel, compliance, devices, machines, tuning
 from benchmarks.report import show
 from nodesmith.runtime.logs import configure_logging
 
 BENCHMARKS = {
     "cel": ("{pods} pods", lambda size: cel.measure(size.pods)),
     "compliance": ("{nodes} nodes", lambda size: compliance.measure(size.nodes)),
+    "devices": (f"{devices.VFS} VFs", lambda _: devices.measure()),
     "tuning": ("{nodes} nodes, {pods} pods", lambda size: tuning.measure(size.nodes, size.pods)),
     "machines": ("{machines} machines", lambda size: machines.measure(size.machines)),
 }

@@ -54,6 +54,10 @@ def percentile(values: Sequence[float], share: float) -> float:
     return sorted(values)[math.ceil(share * len(values)) - 1]
 
 
-def peak_memory_mib(pid: int) -> float:
+def memory_mib(pid: int, field: str = "VmRSS") -> float:
     status = Path(f"/proc/{pid}/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+    return int(status.partition(f"{field}:")[2].split()[0]) / 1024
+
+
+def peak_memory_mib(pid: int) -> float:
+    return memory_mib(pid, "VmHWM")
