@@ -165,7 +165,12 @@ class Transport:
 
 
 def _is_rate_limited(request: Request) -> bool:
-    """A Lease's renewal must never queue behind the work that it permits."""
+    """A Lease's renewal must never queue behind the work that it permits.
+
+    Reading kubelets has a limit of its own.
+    """
+    if request.path.startswith("/api/v1/nodes/") and "/proxy/" in request.path:
+        return False
     is_lease = request.path.startswith("/apis/coordination.k8s.io/")
     return not is_lease and "watch" not in request.params
 

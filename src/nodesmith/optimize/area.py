@@ -6,7 +6,7 @@ from nodesmith.kube.tasks import race
 from nodesmith.optimize import kinds
 from nodesmith.optimize.api import policy
 from nodesmith.optimize.api.action import Action
-from nodesmith.optimize.controllers import pruning
+from nodesmith.optimize.controllers import pruning, usage
 from nodesmith.optimize.settings import OptimizeSettings
 from nodesmith.optimize.shared import Shared
 from nodesmith.runtime.context import Context
@@ -19,7 +19,7 @@ RIVAL = "kubeturbo"
 WATCHED: tuple[type[Object], ...] = (*kinds.WATCHED, *policy.KINDS)
 
 # Each has `run(shared)` and `PERMISSIONS`.
-CONTROLLERS = (pruning,)
+CONTROLLERS = (usage, pruning)
 
 
 def optimize_area(settings: OptimizeSettings) -> Area:

@@ -38,6 +38,7 @@ class Saved:
     digest: bytes = b""
     # Why it cannot be read.
     problem: str = ""
+    uid: str = ""
 
 
 class Checkpoints:
@@ -95,6 +96,9 @@ class Checkpoints:
         if self.saved.get(shard, Saved()).problem:
             raise UnknownStateError(f"{shards.name_of(shard)} cannot be read, so it is left alone")
         parts = shards.split(shard, histories, MAX_BYTES) if histories else {}
+        if len(parts) > 1 and not self.saved:
+            # Until it is deleted, this tells the next process that the import is not all saved.
+            await self._write(shard, {}, None)
         for part, content in parts.items():
             await self._write(part, content, imported_until)
         if shard not in parts and shard in self.saved:
@@ -102,7 +106,8 @@ class Checkpoints:
 
     async def _write(self, shard: str, histories: Packed, imported_until: datetime | None) -> None:
         data, known = shards.encode(histories), self.saved.get(shard)
-        if known and (known.digest, known.imported_until) == (_digest(data), imported_until):
+        content = (_digest(data), imported_until)
+        if histories and known and (known.digest, known.imported_until) == content:
             return
         key = Key(shards.name_of(shard), self.namespace)
         spec = {
@@ -160,7 +165,7 @@ def _read(item: UsageCheckpoint | Unreadable) -> tuple[Saved, Packed]:
     try:
         return _summary(item), shards.decode(item.spec)
     except InputError as error:
-        return Saved(problem=str(error)), {}
+        return Saved(problem=str(error), uid=item.metadata.uid), {}
 
 
 def _summary(checkpoint: UsageCheckpoint) -> Saved:

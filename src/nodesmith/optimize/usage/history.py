@@ -21,6 +21,7 @@ from nodesmith.optimize.usage.distribution import (
     Distribution,
     Scale,
 )
+from nodesmith.optimize.usage.kills import OomKill as OomKill
 from nodesmith.optimize.usage.table import Floats, Table
 
 HOUR = 3600
@@ -38,15 +39,6 @@ _LARGEST_VALUE = 2.0**60
 _LIMITS = 2**24
 # The columns of `hours` and `days`.
 _CPU_COUNT, _MEMORY_COUNT, _CPU_SUM, _CPU_PEAK, _MEMORY_PEAK = range(5)
-
-
-class OomKill(NamedTuple):
-    """With the container's memory at the time. Zero stands for none."""
-
-    at: float
-    pod: str = ""
-    limit_bytes: int = 0
-    request_bytes: int = 0
 
 
 class Throttling(NamedTuple):

@@ -7,19 +7,18 @@ from contextlib import suppress
 
 import structlog
 
-from nodesmith.kube.errors import KubeError, UnknownStateError
+from nodesmith.kube.errors import KubeError
 from nodesmith.kube.view import View
-from nodesmith.optimize.kinds import CONTROLLERS, Pod
 from nodesmith.optimize.settings import UsageSettings
 from nodesmith.optimize.usage import metrics, shards
 from nodesmith.optimize.usage.checkpoints import Checkpoints, Saved
+from nodesmith.optimize.usage.owners import exists
 from nodesmith.optimize.usage.store import ContainerKey
 
 log = structlog.get_logger()
 
 # Seconds between looks at what is due, and the least between two writes of one shard.
 TICK = 60.0
-_KINDS = {kind.resource.kind: kind for kind in (Pod, *CONTROLLERS)}
 
 
 class Keeper:
@@ -48,8 +47,7 @@ class Keeper:
         saved = self._checkpoints.saved
         groups = await asyncio.to_thread(shards.by_shard, self._store.keys(), frozenset(saved))
         interval = settings.checkpoint_interval.total_seconds()
-        # Halves go before their whole, whose deletion must not uncover an older state.
-        for shard in sorted({*groups, *saved}, key=len, reverse=True):
+        for shard in sorted({*groups, *saved}):
             keys = groups.get(shard, [])
             urgent = self._urgent.intersection(keys)
             is_rested = abs(now - self._visited.get(shard, 0)) >= TICK
@@ -83,7 +81,7 @@ class Keeper:
         for key in keys:
             known = self._store.history(key)
             history = known.since(now - KEPT_DAYS * DAY) if known else None
-            if history and (history.last_seen > forgotten or self._may_exist(key)):
+            if history and (history.last_seen > forgotten or exists(self._view, *key[:3])):
                 packed[key] = pack(history)
                 self._store.put_packed(key, packed[key])
             else:
@@ -91,10 +89,3 @@ class Keeper:
             await asyncio.sleep(0)
         if not self._checkpoints.saved.get(shard, Saved()).problem:
             await self._checkpoints.save(shard, packed, imported_until)
-
-    def _may_exist(self, key: ContainerKey) -> bool:
-        try:
-            kind = _KINDS.get(key.kind)
-            return kind is not None and self._view.get(kind, key.name, key.namespace) is not None
-        except UnknownStateError:
-            return True

@@ -5,7 +5,7 @@ import ssl
 from collections.abc import AsyncGenerator, Iterable, Mapping
 from http import HTTPStatus
 from pathlib import Path
-from typing import Generic, Self, TypeVar
+from typing import Self, TypeVar
 
 import aiohttp
 import msgspec
@@ -51,9 +51,11 @@ class _Result(msgspec.Struct, rename="camel"):
     result: msgspec.Raw
 
 
-class _Reply(msgspec.Struct, Generic[_Data], rename="camel"):
-    status: str
-    data: _Data | None = None
+class _Reply(msgspec.Struct):
+    data: msgspec.Raw
+
+
+class _Refusal(msgspec.Struct, rename="camel"):
     error_type: str = ""
     error: str = ""
 
@@ -92,7 +94,7 @@ class Prometheus:
         form = {"query": expression} | ({} if at is None else {"time": f"{at:.3f}"})
         found = await self._call("POST", "query", form, _Result)
         if found.result_type == "scalar":
-            return [Sample({}, self._decode(found.result, Point))]
+            return [Sample({}, self._decode(found.result, tuple[float, float]))]
         if found.result_type != "vector":
             raise PrometheusError(f"the query gives a {found.result_type}, and not a number")
         return self._decode(found.result, list[Sample])
@@ -148,16 +150,13 @@ class Prometheus:
             ) from error
         if status != HTTPStatus.OK:
             raise self._refusal(status, body)
-        reply = self._decode(body, _Reply[kind])  # type: ignore[valid-type]
-        if reply.data is None:
-            raise self._refusal(status, body)
-        return reply.data
+        return self._decode(self._decode(body, _Reply).data, kind)
 
     def _refusal(self, status: int, body: bytes) -> PrometheusError:
         try:
-            reply = msgspec.json.decode(body, type=_Reply[object])
+            reply = msgspec.json.decode(body, type=_Refusal)
         except (msgspec.DecodeError, UnicodeDecodeError):
-            reply = _Reply("error", error=body[:_QUOTED].decode(errors="replace").strip())
+            reply = _Refusal(error=body[:_QUOTED].decode(errors="replace").strip())
         hint = "; check the token" if status in (401, 403) else ""
         # The limit on samples has no type of its own. Other causes fail a single step too.
         is_too_much = reply.error_type in ("execution", "timeout") or status == 504

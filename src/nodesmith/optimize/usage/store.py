@@ -10,9 +10,10 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 from nodesmith.optimize.api.action import Target
+from nodesmith.optimize.usage.kills import OomKill
 
 if TYPE_CHECKING:
-    from nodesmith.optimize.usage.history import History, OomKill
+    from nodesmith.optimize.usage.history import History
 
 # Loose numbers that a container may have before they are packed.
 MAX_LOOSE = 768
@@ -148,7 +149,7 @@ class UsageStore:
         else:
             self.record(key, entry.samples, entry.steps)
 
-    def add_oom_kill(self, target: Target, container: str, kill: "OomKill") -> bool:
+    def add_oom_kill(self, target: Target, container: str, kill: OomKill) -> bool:
         """Return whether it was news."""
         from nodesmith.optimize.usage.history import History
 
