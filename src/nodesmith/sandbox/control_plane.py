@@ -43,6 +43,7 @@ _CONTROLLERS = (
     "pod-garbage-collector-controller",
     "replicaset-controller",
     "resourceclaim-controller",
+    "resourcequota-controller",
     "serviceaccount-controller",
     "statefulset-controller",
 )

@@ -15,6 +15,9 @@ NICS_LABEL = "sandbox.nodesmith.dev/nics"
 EXIT_CODE_ANNOTATION = "sandbox.nodesmith.dev/exit-code"
 CPU_ANNOTATION = "sandbox.nodesmith.dev/cpu"
 MEMORY_ANNOTATION = "sandbox.nodesmith.dev/memory"
+THROTTLED_ANNOTATION = "sandbox.nodesmith.dev/throttled"
+OOM_KILL_ANNOTATION = "sandbox.nodesmith.dev/oom-kill"
+NEEDS_MEMORY_ANNOTATION = "sandbox.nodesmith.dev/needs-memory"
 
 
 class FieldRef(Model):
@@ -45,7 +48,13 @@ class ClaimUse(Model):
 
 class Resources(Model):
     requests: Labels = {}
+    limits: Labels = {}
     claims: tuple[ClaimUse, ...] = ()
+
+
+class ResizePolicy(Model):
+    resource_name: str
+    restart_policy: str
 
 
 class Port(Model):
@@ -72,6 +81,7 @@ class Container(Model):
     ports: tuple[Port, ...] = ()
     readiness_probe: Probe = Probe()
     resources: Resources = Resources()
+    resize_policy: tuple[ResizePolicy, ...] = ()
     restart_policy: str = ""
 
     @property

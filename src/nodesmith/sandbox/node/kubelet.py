@@ -26,7 +26,8 @@ from nodesmith.kube.tasks import background, task_group
 from nodesmith.sandbox.binaries import KUBERNETES_VERSION
 from nodesmith.sandbox.control_plane import ControlPlane
 from nodesmith.sandbox.errors import SandboxError
-from nodesmith.sandbox.node.api import NICS_LABEL, SIMULATED_LABEL, Pod
+from nodesmith.sandbox.node import resizing
+from nodesmith.sandbox.node.api import NICS_LABEL, SIMULATED_LABEL, Container, Pod
 from nodesmith.sandbox.node.config import kubelet_config
 from nodesmith.sandbox.node.devices import DeviceManager
 from nodesmith.sandbox.node.launcher import NODESMITH, Launcher
@@ -199,8 +200,15 @@ class SimulatedNode:
                 if worker:
                     worker.update(pod)
                 elif pod:
-                    self._workers[key] = PodWorker(pod, client, self._launcher, self.devices)
+                    self._workers[key] = PodWorker(
+                        pod, client, self._launcher, self.devices, self._refuse_resize
+                    )
                     tasks.create_task(self._workers[key].run(self.address))
+
+    def _refuse_resize(self, asking: PodWorker, wanted: Sequence[Container]) -> Json | None:
+        others = (worker for worker in self._workers.values() if worker is not asking)
+        held = (each.spec for worker in others for each in worker.containers if each.is_running)
+        return resizing.refusal(wanted, held, CAPACITY)
 
     def _remove_orphans(self, uids: set[str]) -> None:
         """Remove the files of pods that were deleted while the node was off."""

@@ -8,20 +8,20 @@ import re
 import shutil
 import signal
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 
 from nodesmith.kube.backoff import Backoff
 from nodesmith.kube.client import Client
 from nodesmith.kube.core import Node
 from nodesmith.kube.errors import KubeError, NotFoundError
-from nodesmith.kube.meta import now
+from nodesmith.kube.meta import Json, now
 from nodesmith.kube.patch import PatchType
 from nodesmith.kube.tasks import background, forever, race
 from nodesmith.sandbox.errors import ContainerError, ImageError
 from nodesmith.sandbox.network.addresses import Address, Place
 from nodesmith.sandbox.network.relay import until_listening
-from nodesmith.sandbox.node import admission
-from nodesmith.sandbox.node.api import EXIT_CODE_ANNOTATION, Pod
+from nodesmith.sandbox.node import admission, resizing
+from nodesmith.sandbox.node.api import EXIT_CODE_ANNOTATION, OOM_KILL_ANNOTATION, Container, Pod
 from nodesmith.sandbox.node.devices import DeviceManager
 from nodesmith.sandbox.node.launcher import Launcher
 from nodesmith.sandbox.node.retry import RETRY, persist
@@ -39,7 +39,12 @@ _CANNOT_START = (ContainerError, KubeError, OSError, ValueError)
 
 class PodWorker:
     def __init__(
-        self, pod: Pod, client: Client, launcher: Launcher, devices: DeviceManager
+        self,
+        pod: Pod,
+        client: Client,
+        launcher: Launcher,
+        devices: DeviceManager,
+        refuse_resize: Callable[["PodWorker", Sequence[Container]], Json | None],
     ) -> None:
         self.pod = pod
         self.started = pod.status.start_time or now()
@@ -51,6 +56,7 @@ class PodWorker:
         self._client = client
         self._launcher = launcher
         self._devices = devices
+        self._refuse_resize = refuse_resize
         self._volumes = launcher.volumes(pod, client)
         self._failure: admission.Failure | None = None
         self._report = StatusReport(self.started)
@@ -97,7 +103,7 @@ class PodWorker:
         elif not await persist(self._is_admitted):
             self._failure = admission.WRONG_NODE
         else:
-            async with background(self._enforce_deadline()):
+            async with background(self._enforce_deadline(), self._follow_resizes()):
                 # Cancelled together, so that containers killed by a power cut are not reported.
                 await race(
                     self._run_containers(), self._terminate_when_asked(), self._keep_reporting()
@@ -123,6 +129,36 @@ class PodWorker:
             if not await self._changes_before(self.started.timestamp() + limit):
                 self._fail(admission.DEADLINE_EXCEEDED)
                 return
+
+    async def _follow_resizes(self) -> None:
+        while True:
+            specs = (*self.pod.spec.init_containers, *self.pod.spec.containers)
+            pairs = list(zip(self.containers, specs, strict=True))
+            changed = [
+                (each, spec) for each, spec in pairs if each.spec.resources != spec.resources
+            ]
+            lasting = [spec for each, spec in pairs if not each.is_prerequisite]
+            refusal = self._refuse_resize(self, lasting) if changed else None
+            if refusal != self._report.resize_refusal:
+                self._report.resize_refusal = refusal
+                self._progressed()
+            for container, spec in () if refusal else changed:
+                self._resize(container, spec)
+            # Room comes free when other pods change, of which this one hears nothing.
+            await self._changes_before(time.time() + _REFRESH_SECONDS if refusal else math.inf)
+
+    def _resize(self, container: ContainerState, spec: Container) -> None:
+        restarts = container.is_running and resizing.must_restart(container.spec, spec)
+        container.spec = spec
+        if not spec.really_runs:
+            container.has_passed_probe = not resizing.is_starved(self.pod, spec)
+        if restarts and spec.name in self.processes:
+            self.processes[spec.name].send_signal(signal.SIGTERM)
+        elif restarts:
+            container.end(0, now())
+            container.wait("ContainerCreating", "it is being resized")
+            container.start(now())
+        self._progressed()
 
     def _fail(self, failure: admission.Failure) -> None:
         self._failure = self._failure or failure
@@ -217,13 +253,24 @@ class PodWorker:
 
     async def _pretend(self, container: ContainerState) -> None:
         container.start(now())
+        container.has_passed_probe = not resizing.is_starved(self.pod, container.spec)
         self._progressed()
         try:
             if not container.is_prerequisite:
-                await self._until(lambda: self._asked_exit_code() is not None)
+                async with background(self._kill_when_asked(container)):
+                    await self._until(lambda: self._asked_exit_code() is not None)
         finally:
             container.end(0 if container.is_init else self._asked_exit_code() or 0, now())
             self._progressed()
+
+    async def _kill_when_asked(self, container: ContainerState) -> None:
+        done = ""
+        while True:
+            if (asked := self.pod.metadata.annotations.get(OOM_KILL_ANNOTATION, done)) != done:
+                done = asked
+                container.restart_after_oom_kill(now())
+                self._progressed()
+            await self._changed.wait()
 
     def _asked_exit_code(self) -> int | None:
         asked = self.pod.metadata.annotations.get(EXIT_CODE_ANNOTATION, "")

@@ -4,15 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from nodesmith.kube.meta import Json
+from nodesmith.kube.meta import Json, to_json
 from nodesmith.sandbox.network.addresses import Place
 from nodesmith.sandbox.node.admission import Failure
 from nodesmith.sandbox.node.api import Container
+from nodesmith.sandbox.node.resizing import PENDING
 
 
 @dataclass
 class ContainerState:
-    """A container's progress. It is `terminated` only once it will not be started again."""
+    """A container's progress. It is `terminated` only once it will not be started again.
+
+    Its `spec` has the size that it runs with, which follows the pod's once a resize is granted.
+    """
 
     spec: Container
     is_init: bool = False
@@ -50,6 +54,12 @@ class ContainerState:
     def start(self, at: datetime) -> None:
         self.restarts += bool(self.last)
         self.current = {"running": {"startedAt": at}}
+
+    def restart_after_oom_kill(self, at: datetime) -> None:
+        self.end(137, at)
+        self.current["terminated"]["reason"] = "OOMKilled"
+        self.last = self.current
+        self.start(at)
 
     def end(self, code: int, at: datetime, message: str = "") -> None:
         self.current = {
@@ -92,6 +102,7 @@ class StatusReport:
 
     def __init__(self, started: datetime) -> None:
         self._started = started
+        self.resize_refusal: Json | None = None
         self._conditions: dict[str, Json] = {}
 
     def of(
@@ -108,7 +119,10 @@ class StatusReport:
         return {
             "phase": phase(containers),
             **({"phase": "Failed", **failure._asdict()} if failure else {}),
-            "conditions": list(self._conditions.values()),
+            "conditions": [
+                *self._conditions.values(),
+                self.resize_refusal or {"type": PENDING, "$patch": "delete"},
+            ],
             "startTime": self._started,
             "hostIP": place.host.reported,
             "podIP": place.pod.reported,
@@ -127,4 +141,6 @@ def _status(container: ContainerState) -> Json:
         "restartCount": container.restarts,
         "state": container.current,
         "lastState": container.last,
+        "allocatedResources": container.spec.resources.requests,
+        "resources": to_json(container.spec.resources),
     }
