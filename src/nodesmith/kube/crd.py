@@ -134,6 +134,8 @@ def _scalar_schema(info: types.Type) -> Json:
             return {"type": "string", "format": "date-time"}
         case types.LiteralType() if all(isinstance(value, str) for value in info.values):
             return {"type": "string", "enum": list(info.values)}
+        case types.LiteralType() if all(isinstance(value, int) for value in info.values):
+            return {"type": "integer", "enum": list(info.values)}
         case _:
             raise TypeError(f"{info} has no structural schema")
 

@@ -217,6 +217,10 @@ class History:
         lost, used, _ = rows.sum(axis=0).tolist()
         return Throttling(100 * lost / (lost + used) if lost else 0, 100 * float(rows[:, 2].max()))
 
+    def throttling_limits(self) -> list[int]:
+        """Return the CPU limits under which throttling was measured."""
+        return sorted(set((self.throttled.keys % _LIMITS).tolist()))
+
     @property
     def _last_hour(self) -> int:
         return int(max(self.last, 0) // HOUR)
