@@ -37,7 +37,10 @@ UNPLACED = pod(
         {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "0/3"}
     ],
 )
-COPYING = pod("Pending", container="content-container", state={"running": {}})
+RUNNING = pod("Running", state={"running": {"startedAt": START}})
+COPYING = pod(
+    "Pending", container="content-container", state={"running": {"startedAt": START + seconds(30)}}
+)
 OLD = pod("Succeeded", Attempt("other", START))
 
 
@@ -45,7 +48,7 @@ OLD = pod("Succeeded", Attempt("other", START))
     ("state", "parser", "age", "step"),
     [
         (PENDING, None, 0, Step(PENDING, creates_pod=True, wake_after=seconds(60))),
-        (PENDING, pod("Running"), 10, Step(PENDING, wake_after=seconds(50))),
+        (PENDING, RUNNING, 10, Step(PENDING, wake_after=seconds(50))),
         (PENDING, OLD, 0, Step(PENDING, deletes_pod=True, wake_after=seconds(60))),
         (PENDING, pod("Succeeded"), 99, Step(VALID, deletes_pod=True)),
         (VALID, None, 99, Step(VALID)),
@@ -70,9 +73,10 @@ OLD = pod("Succeeded", Attempt("other", START))
             Step(INVALID, "the parser ran out of memory: the content is too large"),
         ),
         (PENDING, UNPLACED, 60, Step(INVALID, f"{LATE}pod b-pp cannot be scheduled: 0/3")),
-        (PENDING, pod("Running"), 60, Step(INVALID, f"{LATE}pod b-pp is still Running", True)),
-        (INVALID, pod("Running"), 20, Step(INVALID, "earlier", wake_after=seconds(40))),
-        (INVALID, COPYING, 60, Step(INVALID, "earlier", deletes_pod=True)),
+        (PENDING, RUNNING, 60, Step(INVALID, f"{LATE}pod b-pp is still Running", True)),
+        (INVALID, RUNNING, 20, Step(INVALID, "earlier", wake_after=seconds(40))),
+        (INVALID, COPYING, 60, Step(INVALID, "earlier", wake_after=seconds(30))),
+        (INVALID, COPYING, 90, Step(INVALID, "earlier", deletes_pod=True)),
     ],
 )
 def test_each_state_of_the_pod_leads_to_an_end(state, parser, age, step):

@@ -14,7 +14,6 @@ from nodesmith.compliance.api.content import BundleSpec, ProfileBundle
 from nodesmith.compliance.cel.builtin import BUILT_IN_FILE
 from nodesmith.compliance.names import MAX_LABEL
 from nodesmith.compliance.pods.parts import COPY_CONTAINER, Content
-from nodesmith.compliance.scans.causes import why_stuck
 from nodesmith.compliance.scans.kinds import ScanPod
 from nodesmith.compliance.settings import ComplianceSettings
 from nodesmith.errors import InputError
@@ -103,16 +102,19 @@ def next_step(
     if bundle.status.data_stream_status == State.VALID:
         return Step(State.VALID, deletes_pod=pod is not None)
     step = _judged(bundle, attempt, pod, timeout, now)
-    if pod is None or step.deletes_pod or not _is_at_work(pod):
+    since = _at_work_since(pod) if pod else None
+    if since is None or step.deletes_pod:
         return step
-    left = (pod.metadata.creation_timestamp or now) + timeout - now
+    left = since + timeout - now
     if left <= timedelta():
         return replace(step, deletes_pod=True)
     return replace(step, wake_after=min(step.wake_after or left, left))
 
 
-def _is_at_work(pod: ParserPod) -> bool:
-    return not (pod.is_finished or why_stuck(pod))
+def _at_work_since(pod: ParserPod) -> datetime | None:
+    """Waiting for a node or an image does not count."""
+    running = filter(None, (container.state.running for container in pod.containers))
+    return None if pod.is_finished else next((each.started_at for each in running), None)
 
 
 def _judged(

@@ -14,11 +14,13 @@ class ContainerDetail(Model):
     reason: str = ""
     message: str = ""
     exit_code: int = 0
+    started_at: datetime | None = None
     finished_at: datetime | None = None
 
 
 class ContainerState(Model):
     waiting: ContainerDetail | None = None
+    running: ContainerDetail | None = None
     terminated: ContainerDetail | None = None
 
 
