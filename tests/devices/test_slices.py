@@ -41,7 +41,7 @@ class Server:
         writes = writes_for(node, wanted, self.slices)
         steps = [
             *(("create", None, body) for body in writes.create),
-            *(("patch", current.name, body) for current, body in writes.patch),
+            *(("update", body["metadata"]["name"], body) for body in writes.update),
             *(("delete", current.name, None) for current in writes.delete),
         ][:limit]
         for verb, known, body in steps:
@@ -73,11 +73,11 @@ def test_devices_are_sorted_into_slices_that_are_then_left_alone(count, sizes):
 @pytest.mark.parametrize(
     ("wanted", "verbs", "outline"),
     [
-        (devices(130, {0}), ["patch"], [(1, 2, 128), (1, 2, 2)]),
-        (devices(131), ["patch"], [(1, 2, 128), (1, 2, 3)]),
-        (devices(130, {0, 129}), ["patch", "patch"], [(2, 2, 128), (2, 2, 2)]),
-        (devices(128), ["patch", "delete"], [(2, 1, 128)]),
-        (devices(257), ["create", "patch", "patch"], [(2, 3, 128), (2, 3, 128), (2, 3, 1)]),
+        (devices(130, {0}), ["update"], [(1, 2, 128), (1, 2, 2)]),
+        (devices(131), ["update"], [(1, 2, 128), (1, 2, 3)]),
+        (devices(130, {0, 129}), ["update", "update"], [(2, 2, 128), (2, 2, 2)]),
+        (devices(128), ["update", "delete"], [(2, 1, 128)]),
+        (devices(257), ["create", "update", "update"], [(2, 3, 128), (2, 3, 128), (2, 3, 1)]),
     ],
 )
 def test_only_a_single_update_keeps_the_generation(wanted, verbs, outline):
@@ -88,19 +88,19 @@ def test_only_a_single_update_keeps_the_generation(wanted, verbs, outline):
 def test_an_interrupted_generation_is_finished():
     server = Server(devices(130))
     server.sync(devices(130, {0, 129}), limit=1)
-    assert server.sync(devices(130, {0, 129})) == ["patch"]
+    assert server.sync(devices(130, {0, 129})) == ["update"]
     assert server.outline() == [(2, 2, 128), (2, 2, 2)]
 
 
 def test_the_slices_of_a_predecessor_or_an_earlier_node_are_replaced():
     server = Server(devices(1))
     assert server.sync(devices(1), build(Node, {"metadata": {"name": "n1", "uid": "u2"}})) == [
-        "patch"
+        "update"
     ]
     for name, pool in {"old": "n1", "00000-odd": "other"}.items():
         spec = {"driver": DRIVER, "pool": {"name": pool, "generation": 7, "resourceSliceCount": 1}}
         server.bodies[name] = {"metadata": {"name": name}, "spec": spec}
-    assert server.sync(devices(1)) == ["patch", "delete", "delete"]
+    assert server.sync(devices(1)) == ["update", "delete", "delete"]
     assert server.outline() == [(8, 1, 1)]
 
 

@@ -16,7 +16,7 @@ from nodesmith.install.removal import uninstall
 from nodesmith.kube.client import Client
 from nodesmith.kube.core import CustomResourceDefinition, DaemonSet, Pod
 from nodesmith.kube.credentials import load_credentials
-from nodesmith.kube.meta import Key
+from nodesmith.kube.meta import Key, to_json
 from tests.install.test_confinement import nodes, refusal  # noqa: F401
 from tests.support.accounts import signed_in
 from tests.support.builders import pod_body
@@ -102,15 +102,15 @@ async def test_an_agent_writes_only_what_is_its_nodes(cluster, client, options, 
         await report(NodeDevices, mine.key, published=1)
         assert await refusal(agent.patch(NodeDevices, mine.key, {"spec": {"drainedFor": "1"}}))
 
-        newer = {"spec": {"pool": {"generation": 2}}}
         mine = await agent.create(ResourceSlice, slice_body(own))
-        await agent.patch(ResourceSlice, mine.key, newer)
+        await agent.replace(ResourceSlice, slice_body(own) | {"metadata": to_json(mine.metadata)})
         await agent.delete(ResourceSlice, mine.key)
         assert await is_refused(agent.create(ResourceSlice, slice_body(own, pool=other)))
         for body in (slice_body(other), slice_body("", own), slice_body(own, driver="gpu.example")):
             assert await is_refused(agent.create(ResourceSlice, body))
             theirs = await client.create(ResourceSlice, body)
-            assert await is_refused(agent.patch(ResourceSlice, theirs.key, newer))
+            body["metadata"] = to_json(theirs.metadata)
+            assert await is_refused(agent.replace(ResourceSlice, body))
             assert await is_refused(agent.delete(ResourceSlice, theirs.key))
             await client.delete(ResourceSlice, theirs.key)
 

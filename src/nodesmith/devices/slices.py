@@ -10,7 +10,15 @@ from msgspec.structs import replace
 from nodesmith.devices.api.policy import DRIVER, Attribute
 from nodesmith.devices.device import Device
 from nodesmith.kube.core import Node
-from nodesmith.kube.meta import Json, Model, Object, OwnerReference, Resource, controller_reference
+from nodesmith.kube.meta import (
+    Json,
+    Model,
+    Object,
+    OwnerReference,
+    Resource,
+    controller_reference,
+    to_json,
+)
 
 DEVICES_PER_SLICE = 128
 # Of a node's name, what leaves a prefix of a valid length. The server keeps still less.
@@ -60,7 +68,8 @@ class Writes:
     """The deletions go last, so that the node is never without a pool."""
 
     create: Sequence[Json]
-    patch: Sequence[tuple[ResourceSlice, Json]]
+    # Whole objects, which cost the server two fifths less than patches do.
+    update: Sequence[Json]
     delete: Sequence[ResourceSlice]
 
 
@@ -79,19 +88,17 @@ def writes_for(
     }
     generation = _generation(ours, kept, right, len(wanted))
     pool = Pool(name=node.name, generation=generation, resource_slice_count=len(wanted))
-    create, patch = [], []
+    create, update = [], []
     for index, content in enumerate(wanted):
-        metadata: Json = {"ownerReferences": [owner]}
-        spec: Json = {"pool": pool, "devices": content}
+        name = f"{_prefix(index)}{DRIVER}-{node.name[:_NAME_LENGTH].rstrip('.')}-"
+        metadata = {"generateName": name, "ownerReferences": [owner]}
+        spec = {"driver": DRIVER, "nodeName": node.name, "pool": pool, "devices": content}
         if (current := kept.get(index)) is None:
-            name = node.name[:_NAME_LENGTH].rstrip(".")
-            metadata["generateName"] = f"{_prefix(index)}{DRIVER}-{name}-"
-            spec |= {"driver": DRIVER, "nodeName": node.name}
             create.append({"metadata": metadata, "spec": spec})
         elif current.name not in right or current.spec.pool.generation != generation:
-            patch.append((current, {"metadata": metadata, "spec": spec}))
+            update.append({"metadata": to_json(current.metadata) | metadata, "spec": spec})
     staying = {each.name for each in kept.values()}
-    return Writes(create, patch, [each for each in found if each.name not in staying])
+    return Writes(create, update, [each for each in found if each.name not in staying])
 
 
 def owner_of(node: Node) -> OwnerReference:

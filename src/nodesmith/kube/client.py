@@ -146,6 +146,11 @@ class Client:
         path = object_path(kind.resource, key, subresource)
         return await self._call(kind, "PATCH", path, patch, patch_type)
 
+    async def replace(self, kind: type[ObjectT], body: Json) -> ObjectT:
+        """Write an object whole, so only one whose every field is ours to set."""
+        key = Key(body["metadata"]["name"], body["metadata"].get("namespace", ""))
+        return await self._call(kind, "PUT", object_path(kind.resource, key), _complete(kind, body))
+
     async def apply(self, kind: type[ObjectT], body: Json, *, subresource: str = "") -> ObjectT:
         """Create or update by server-side apply, taking over the fields that `body` sets."""
         key = Key(body["metadata"]["name"], body["metadata"].get("namespace", ""))

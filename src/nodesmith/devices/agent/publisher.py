@@ -23,7 +23,7 @@ PERMISSIONS = (
     Permission(Node.resource, READ),
     Permission(SriovResourcePolicy.resource, ("list", "watch")),
     Permission(DeviceAttributes.resource, ("list", "watch")),
-    Permission(ResourceSlice.resource, ("list", "watch", "create", "patch", "delete")),
+    Permission(ResourceSlice.resource, ("list", "watch", "create", "update", "delete")),
 )
 
 PUBLISHED = "Published"
@@ -112,16 +112,17 @@ class _Publisher:
         return None
 
     async def _write(self, writes: Writes) -> None:
-        writer, mirror = self._local.context.writer, self._slices.mirror
+        client, writer = self._local.context.client, self._local.context.writer
+        mirror = self._slices.mirror
 
         # The Writer does not know which objects a watch with a selector holds.
         async def create(body: Json) -> None:
-            mirror.assume(await writer.create(ResourceSlice, body))
+            mirror.assume(await client.create(ResourceSlice, body))
 
-        async def patch(current: ResourceSlice, change: Json) -> None:
-            mirror.assume(await writer.patch(current, change, if_unchanged=True))
+        async def update(body: Json) -> None:
+            mirror.assume(await client.replace(ResourceSlice, body))
 
-        await gather([*map(create, writes.create), *(patch(*each) for each in writes.patch)])
+        await gather([*map(create, writes.create), *map(update, writes.update)])
         for unwanted in writes.delete:
             await writer.delete(unwanted)
             mirror.assume_deleted(unwanted)
