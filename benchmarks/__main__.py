@@ -3,8 +3,9 @@
 import argparse
 import asyncio
 import sys
+from pathlib import Path
 
-from benchmarks import cel, compliance, devices, machines, tuning
+from benchmarks import cel, compliance, devices, machines, packing, tuning
 from benchmarks.report import show
 from nodesmith.runtime.logs import configure_logging
 
@@ -12,6 +13,7 @@ BENCHMARKS = {
     "cel": ("{pods} pods", lambda size: cel.measure(size.pods)),
     "compliance": ("{nodes} nodes", lambda size: compliance.measure(size.nodes)),
     "devices": (f"{devices.VFS} VFs", lambda _: devices.measure()),
+    "packing": ("5000 nodes, 150000 pods", lambda size: packing.measure(5000, 150_000, size.trace)),
     "tuning": ("{nodes} nodes, {pods} pods", lambda size: tuning.measure(size.nodes, size.pods)),
     "machines": ("{machines} machines", lambda size: machines.measure(size.machines)),
 }
@@ -21,6 +23,7 @@ parser.add_argument("--only", action="append", choices=BENCHMARKS)
 parser.add_argument("--nodes", type=int, default=1000)
 parser.add_argument("--pods", type=int, default=10_000)
 parser.add_argument("--machines", type=int, default=500)
+parser.add_argument("--trace", type=Path, help="A folder with nodes.csv.xz and pods.csv.xz.")
 arguments = parser.parse_args()
 
 configure_logging("warning")

@@ -2,4 +2,7 @@
 
 import typer
 
+from nodesmith.cli import optimize_consolidate
+
 app = typer.Typer(help="Right-size containers, and free nodes.", no_args_is_help=True)
+app.command()(optimize_consolidate.consolidate)

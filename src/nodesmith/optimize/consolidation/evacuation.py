@@ -1,14 +1,19 @@
 """Frees nodes by moving their pods into room that is there already."""
 
+from functools import cache
+
 import numpy as np
 
 from nodesmith.optimize.consolidation.layout import Layout, Step
-from nodesmith.optimize.consolidation.sizes import Sizes
-from nodesmith.optimize.scheduling.nodes import Mask
+from nodesmith.optimize.consolidation.sizes import Reals, Sizes
+from nodesmith.optimize.scheduling.nodes import Mask, Numbers
 from nodesmith.optimize.scheduling.profiles import Profile
 
 # Nodes of one type differ a little in what they can allocate.
 _SAME_SIZE = 1.03
+# In a large cluster, the best of this many nodes is nearly as good as the best of all.
+_WINDOW = 256
+_SHORTLIST = 16
 
 
 class Evacuator:
@@ -25,6 +30,13 @@ class Evacuator:
         # The nodes that will probably stay, and how long each of the others will.
         self._core = sizes.cover(self._order[::-1]) | layout.held
         self._lifetime = np.argsort(order)
+        core = np.flatnonzero(self._core)
+        self._windows = (
+            np.array_split(core, len(core) // _WINDOW) if len(core) > 2 * _WINDOW else []
+        )
+        self._turn = 0
+        self._shortlists: dict[Profile, list[int]] = {}
+        self._urgency = cache(self._urgency_of)
         self._per_share = np.zeros(len(cluster.resources))
         self._per_share[sizes.rows] = 1 / sizes.demand
         self._weights = np.zeros(len(cluster.resources))
@@ -35,9 +47,17 @@ class Evacuator:
     def sweep(self) -> list[Step]:
         """Try each node once, and return the moves in an order that is feasible."""
         steps: list[Step] = []
+        layout, cluster = self._layout, self._cluster
+        spare = self._spare()
         for node in self._order.tolist():
-            if self._layout.may_free(node) and self._may_have_room(node):
-                steps += self.evacuate(node) or ()
+            # The nodes that stay lose all of this one's room, whether it is in use or not.
+            lost = layout.room[:, node] - cluster.free[:, node] * layout.leaving[node]
+            if not layout.may_free(node) or (layout.residents[node] and (lost > spare).any()):
+                continue
+            if (moves := self.evacuate(node)) is not None:
+                steps += moves
+            else:
+                spare = self._spare()  # It only ever shrinks, so until now the old one would do.
         return steps
 
     def evacuate(self, node: int) -> list[Step] | None:
@@ -59,16 +79,12 @@ class Evacuator:
         cluster.staying[node] = was_staying
         return None
 
-    def _may_have_room(self, node: int) -> bool:
-        layout, cluster = self._layout, self._cluster
-        if not layout.residents[node]:
-            return True
-        others = cluster.staying.copy()
-        others[node] = False
-        spare = (np.maximum(cluster.free, 0) * others).sum(axis=1, dtype=np.float64)
-        return bool((layout.room[:, node] - cluster.free[:, node] <= spare).all())
+    def _spare(self) -> Reals:
+        """Return all of the free room, with a margin for rounding."""
+        spare: Reals = np.maximum(self._cluster.free, 0) @ (self._cluster.staying * (1 + 1e-9))
+        return spare
 
-    def _urgency(self, profile: Profile) -> tuple[bool, float]:
+    def _urgency_of(self, profile: Profile) -> tuple[bool, float]:
         return bool(profile.ties.follows), -float(profile.demand @ self._weights)
 
     def _move_all(self, waiting: list[Profile], node: int, steps: list[Step]) -> bool:
@@ -92,18 +108,37 @@ class Evacuator:
         return True
 
     def _choose(self, profile: Profile, source: int) -> int | None:
-        hosts = self._cluster.hosts(profile)
+        cluster = self._cluster
+        if self._windows and not profile.ties.anchors:
+            shortlist = self._shortlists.get(profile) or self._shortlist(profile)
+            while shortlist:
+                if cluster.takes(profile, node := shortlist.pop()):
+                    return node
+        hosts = cluster.hosts(profile)
         if profile.ties.anchors:
             hosts = self._near_followers(profile, source, hosts)
         likely = (hosts & self._core).nonzero()[0]
         if len(likely):
-            # The node whose free room is most nearly of the pod's shape.
-            free = self._cluster.free.take(likely, axis=1) * self._per_share[:, None]
-            np.clip(free, 0, 1, out=free)
-            along = (free * (profile.demand * self._per_share)[:, None]).sum(axis=0)
-            return int(likely[(along * along / (free * free).sum(axis=0)).argmax()])
+            return int(likely[self._alignment(profile, likely).argmax()])
         others = hosts.nonzero()[0]
         return int(others[self._lifetime[others].argmax()]) if len(others) else None
+
+    def _shortlist(self, profile: Profile) -> list[int]:
+        """Return good nodes for the next few pods of this profile, the best last."""
+        self._turn += 1
+        window = self._windows[self._turn % len(self._windows)]
+        roomy = (self._cluster.free.take(window, axis=1) >= profile.need[:, None]).all(axis=0)
+        nodes = window[roomy & profile.reach.nodes.take(window)]
+        best = self._alignment(profile, nodes).argsort(kind="stable")[-_SHORTLIST:]
+        self._shortlists[profile] = nodes[best].tolist()
+        return self._shortlists[profile]
+
+    def _alignment(self, profile: Profile, nodes: Numbers) -> Reals:
+        """Return how nearly each node's free room is of the pod's shape."""
+        free = np.minimum(self._cluster.free.take(nodes, axis=1) * self._per_share[:, None], 1)
+        along = (free * (profile.demand * self._per_share)[:, None]).sum(axis=0)
+        alignment: Reals = along * along / (free * free).sum(axis=0)
+        return alignment
 
     def _near_followers(self, profile: Profile, source: int, hosts: Mask) -> Mask:
         """Prefer to stay with the pods that need this one, or else to leave room for them."""

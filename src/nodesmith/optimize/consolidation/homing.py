@@ -16,7 +16,8 @@ _SHORTLIST = 10
 
 
 class Homing:
-    def __init__(self, layout: Layout, origin: State) -> None:
+    def __init__(self, layout: Layout, origin: State, *, rearrange: bool) -> None:
+        self._rearrange = rearrange
         self._layout = layout
         self._homes = origin.residents
 
@@ -103,7 +104,8 @@ class Homing:
                 if host is not None:
                     layout.try_steps([(profile, host, freed)])
         if (
-            layout.may_free(kept)
+            (self._rearrange or not self._absent(freed))
+            and layout.may_free(kept)
             and Evacuator(layout).evacuate(kept) is not None
             and len(self._absent(kept)) + len(self._absent(freed)) < moves
         ):

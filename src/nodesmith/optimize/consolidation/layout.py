@@ -4,7 +4,6 @@ Pods of one profile are interchangeable, so they get their names only when the p
 """
 
 from bisect import bisect
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
@@ -128,14 +127,15 @@ class Layout:
 
 
 def without(profiles: Sequence[Profile], others: Sequence[Profile]) -> list[Profile]:
-    """Return what is left of `profiles` when each of the others takes one like itself."""
+    """Subtract one multiset from another. Both are in the order of their ranks."""
     if not profiles or not others:
         return list(profiles)
-    left = dict(Counter(others))
-    kept = []
+    kept, at = [], 0
     for profile in profiles:
-        if left.get(profile):
-            left[profile] -= 1
+        while at < len(others) and others[at].rank < profile.rank:
+            at += 1
+        if at < len(others) and others[at] is profile:
+            at += 1
         else:
             kept.append(profile)
     return kept

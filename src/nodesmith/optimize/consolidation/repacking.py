@@ -32,7 +32,7 @@ def repack(layout: Layout) -> bool:
     """Free a node, or change nothing. The moves may have no feasible order."""
     cluster, sizes, before = layout.cluster, Sizes(layout), layout.state()
     swaps = _SWAPS_TIMES_PODS // max(layout.population, 1)
-    swaps = max(min(swaps, _MOST_SWAPS, 10 * layout.population), _FEWEST_SWAPS)
+    swaps = max(min(swaps, _MOST_SWAPS, 2 * layout.population), _FEWEST_SWAPS)
     order = np.lexsort((sizes.of_node + sizes.of_load, ~layout.leaving)).tolist()
     candidates = [node for node in order if layout.residents[node] and layout.may_free(node)]
     attempts = 0

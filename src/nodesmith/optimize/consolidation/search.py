@@ -29,7 +29,7 @@ def consolidate(layout: Layout, *, rearrange: bool) -> list[Step]:
         stages = list(_improvements(layout, rearrange=rearrange))
         if not stages:
             return steps
-        Homing(layout, origin).run()
+        Homing(layout, origin, rearrange=rearrange).run()
         if layout.state().residents != stages[-1].state.residents:
             stages += [_Stage(layout.state()), *_improvements(layout, rearrange=rearrange)]
         reached, way = _furthest(layout, origin, stages)

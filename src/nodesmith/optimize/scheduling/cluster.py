@@ -1,6 +1,7 @@
 """A cluster in which pods can be taken off nodes and put on others."""
 
 from collections.abc import Iterator, Sequence
+from operator import ge
 
 import numpy as np
 
@@ -67,7 +68,8 @@ class Cluster:
 
     def takes(self, profile: Profile, node: int) -> bool:
         """The same as `hosts`, for one node."""
-        return self.permits(profile, node) and bool((self.free[:, node] >= profile.need).all())
+        has_room = all(map(ge, self.free[:, node].tolist(), profile.need.tolist()))
+        return has_room and self.permits(profile, node)
 
     def permits(self, profile: Profile, node: int) -> bool:
         """Whether nothing but a lack of room could keep such a pod off the node."""

@@ -1,0 +1,97 @@
+"""`nodesmith optimize consolidate`."""
+
+import sys
+from collections.abc import Iterator
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from nodesmith.cli.options import Kubeconfig, KubeContext, connect
+
+if TYPE_CHECKING:
+    from nodesmith.kube.meta import Json
+    from nodesmith.kube.view import View
+    from nodesmith.optimize.consolidation import Plan
+
+
+class Output(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+    YAML = "yaml"
+
+
+def consolidate(
+    snapshot: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--from",
+            metavar="SNAPSHOT",
+            help="Plan on these manifests instead of a cluster: a file, a folder or -. Repeatable.",
+        ),
+    ] = None,
+    output: Annotated[
+        Output, typer.Option("--output", "-o", case_sensitive=False, help="The format.")
+    ] = Output.TABLE,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Also say why each of the other nodes stays.")
+    ] = False,
+    rearrange: Annotated[
+        bool, typer.Option(help="Also move pods between nodes that stay, if that frees more.")
+    ] = True,
+    kubeconfig: Kubeconfig = None,
+    context: KubeContext = None,
+) -> None:
+    """Show which nodes the pods can do without, and the moves that free them. Changes nothing."""
+    import asyncio
+
+    import msgspec
+
+    from nodesmith.kube.manifests import dump_manifests
+    from nodesmith.optimize.consolidation import Options, plan, reading
+
+    async def look() -> "View":
+        async with connect(kubeconfig, context) as client:
+            return await reading.from_cluster(client)
+
+    view = reading.from_files(snapshot) if snapshot else asyncio.run(look())
+    found = plan(view, Options(rearrange=rearrange))
+    report = _report(found, explain=explain)
+    if output == Output.JSON:
+        text = msgspec.json.format(msgspec.json.encode(report)).decode() + "\n"
+    elif output == Output.YAML:
+        text = dump_manifests([report])
+    else:
+        text = "\n".join(_tables(report))
+    sys.stdout.buffer.write(text.encode())
+    sys.stdout.buffer.flush()
+    if output == Output.TABLE:
+        freed, moves = len(found.freed_nodes), len(found.moves)
+        nodes = freed + len(found.kept_nodes)
+        hint = "" if explain or freed == nodes else " --explain says why the others stay."
+        typer.echo(f"Nodes freed: {freed} of {nodes}. Moves: {moves}.{hint}", err=True)
+
+
+def _report(found: "Plan", *, explain: bool) -> "Json":
+    moves = [
+        {"namespace": move.namespace, "pod": move.pod, "from": move.source, "to": move.target}
+        for move in found.moves
+    ]
+    report: Json = {"moves": moves, "freedNodes": found.freed_nodes}
+    if explain:
+        report["keptNodes"] = [{"node": n, "reason": found.why_kept(n)} for n in found.kept_nodes]
+    return report
+
+
+def _tables(report: "Json") -> Iterator[str]:
+    from nodesmith.compliance.report.text import printable
+
+    for header, body in (
+        (("NAMESPACE", "POD", "FROM", "TO"), [move.values() for move in report["moves"]]),
+        (("FREED",), [(node,) for node in report["freedNodes"]]),
+        (("KEPT", "BECAUSE"), [kept.values() for kept in report.get("keptNodes", ())]),
+    ):
+        rows = [header, *([printable(cell) for cell in row] for row in body)]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        if body:
+            yield "".join("   ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in rows)
