@@ -150,6 +150,8 @@ class Prometheus:
             ) from error
         if status != HTTPStatus.OK:
             raise self._refusal(status, body)
+        # The one spelling of a value that msgspec does not read. No label is followed by "]".
+        body = body.replace(b'"+Inf"]', b'"Inf"]') if method == "POST" else body
         return self._decode(self._decode(body, _Reply).data, kind)
 
     def _refusal(self, status: int, body: bytes) -> PrometheusError:

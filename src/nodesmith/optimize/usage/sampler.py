@@ -4,8 +4,9 @@ import asyncio
 import math
 import time
 import zlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
+import msgspec
 import structlog
 
 from nodesmith.errors import NodesmithError
@@ -22,13 +23,18 @@ from nodesmith.optimize.workloads import workload_of
 
 log = structlog.get_logger()
 
+# In intervals.
 _LONGEST_MEAN = 5
+_NOTHING = msgspec.msgpack.encode({})
+_READINGS = msgspec.msgpack.Decoder(dict[Instance, Reading])
+_COUNTERS = msgspec.msgpack.Decoder(dict[Instance, Counters])
 
 
 @dataclass(slots=True)
 class _NodeState:
-    readings: dict[Instance, Reading] = field(default_factory=dict)
-    counters: dict[Instance, Counters] = field(default_factory=dict)
+    # The last replies, encoded: as objects they would take several times the memory.
+    readings: bytes = _NOTHING
+    counters: bytes = _NOTHING
     is_busy: bool = False
     is_failing: bool = False
 
@@ -77,7 +83,7 @@ class Sampler:
                 if self._settings.throttling and any(map(_has_cpu_limit, pods)):
                     await self._measure_throttling(node, state)
                 else:
-                    state.counters = {}
+                    state.counters = _NOTHING
                 if state.is_failing:
                     log.info("usage is read again", node=name)
                 state.is_failing = False
@@ -90,7 +96,7 @@ class Sampler:
 
     async def _sample(self, node: Node, state: _NodeState) -> None:
         readings = await self._kubelets.summary(node)
-        earlier, state.readings = state.readings, readings
+        earlier, state.readings = _READINGS.decode(state.readings), msgspec.msgpack.encode(readings)
         # By our clock: one node's wrong date must not expire a whole workload's history.
         now = time.time()
         for instance, reading in readings.items():
@@ -110,7 +116,7 @@ class Sampler:
 
     async def _measure_throttling(self, node: Node, state: _NodeState) -> None:
         counters = await self._kubelets.cadvisor(node)
-        earlier, state.counters = state.counters, counters
+        earlier, state.counters = _COUNTERS.decode(state.counters), msgspec.msgpack.encode(counters)
         now = time.time()
         for instance, current in counters.items():
             if (step := growth(earlier.get(instance), current)) and (

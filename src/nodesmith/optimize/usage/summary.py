@@ -85,7 +85,7 @@ def read_summary(content: bytes) -> dict[Instance, Reading]:
                 cpu.time.timestamp() if cpu.time else math.nan,
                 _scaled(cpu.usage_core_nano_seconds, 1e9),
                 _scaled(cpu.usage_nano_cores, 1e6),
-                memory.working_set_bytes or math.nan,
+                _scaled(memory.working_set_bytes or None, 1),
             )
             # A container that has ended can still be listed: with zeros, or beside its successor.
             is_over = container.memory is not None and not (

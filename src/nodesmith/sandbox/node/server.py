@@ -10,6 +10,7 @@ import msgspec
 from aiohttp import web
 
 from nodesmith.kube.meta import Json, Key, now
+from nodesmith.sandbox.node.cadvisor import Cadvisor
 from nodesmith.sandbox.node.launcher import Launcher
 from nodesmith.sandbox.node.pod import PodWorker
 from nodesmith.sandbox.node.usage import Meter
@@ -30,6 +31,7 @@ class KubeletServer:
         self._workers = workers
         self._launcher = launcher
         self._meter = meter
+        self._counters = Cadvisor()
 
     @contextlib.asynccontextmanager
     async def listening(self, host: str, pair: KeyFiles, ca_file: Path) -> AsyncIterator[int]:
@@ -40,6 +42,7 @@ class KubeletServer:
         app = web.Application()
         app.router.add_get("/configz", self._configz)
         app.router.add_get("/stats/summary", self._summary)
+        app.router.add_get("/metrics/cadvisor", self._cadvisor)
         app.router.add_get("/containerLogs/{namespace}/{pod}/{container}", self._logs)
         runner = web.AppRunner(
             app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1
@@ -57,6 +60,9 @@ class KubeletServer:
     async def _summary(self, request: web.Request) -> web.Response:
         summary = self._meter.summary(self._workers.values(), now())
         return web.Response(body=msgspec.json.encode(summary), content_type="application/json")
+
+    async def _cadvisor(self, request: web.Request) -> web.Response:
+        return web.Response(text=self._counters.exposition(self._workers.values(), now()))
 
     async def _logs(self, request: web.Request) -> web.StreamResponse:
         asked = request.match_info
