@@ -1,5 +1,7 @@
 """`nodesmith agent`: the processes that run on each node."""
 
+import importlib
+import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -61,6 +63,16 @@ def tuning(
     asyncio.run(until_stopped(run()))
 
 
+def _load_logging_without_rich() -> None:
+    """structlog loads rich if it can, for tracebacks that we never draw: 4 MiB on every node."""
+    if "rich" not in sys.modules:
+        sys.modules["rich"] = None  # type: ignore[assignment]
+        try:
+            importlib.import_module("structlog")
+        finally:
+            del sys.modules["rich"]
+
+
 def _variable(name: str, metavar: str, help_text: str) -> Any:
     """A flag that may also be given as a variable, most of which are dra-driver-sriov's."""
     return typer.Option(envvar=name, metavar=metavar, help=help_text)
@@ -117,6 +129,7 @@ def devices(
     context: KubeContext = None,
 ) -> None:
     """Offer this node's NICs to pods, and prepare them. All paths are under the host's root."""
+    _load_logging_without_rich()
     import asyncio
 
     from nodesmith.devices.agent.agent import COMPONENT, run_agent
