@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from nodesmith.errors import InputError
 from nodesmith.kube.view import View
 from nodesmith.optimize.api.action import Action, ActionSpec, ContainerResize, Size
+from nodesmith.optimize.kept_sizes import RESOURCES
 from nodesmith.optimize.kinds import Controller, Node, Pod
 from nodesmith.optimize.kinds.neighbours import HPAS_BY_TARGET, target_key
 from nodesmith.optimize.modes import Allowance, most_cautious
 from nodesmith.optimize.policies.bindings import horizontal_policy, vertical_policy
 from nodesmith.optimize.policies.current import current_sizes
-from nodesmith.optimize.policies.rules import RESOURCES, Rules
+from nodesmith.optimize.policies.rules import Rules
 from nodesmith.optimize.protections import move_ceiling, node_protection, workload_ceiling
 from nodesmith.optimize.settings import OptimizeSettings
 from nodesmith.optimize.workloads import find_controller, target_of, whole_amounts
@@ -64,7 +65,11 @@ def _resizing(
 
 def _excess(current: Size, after: Size, rules: Rules, scaled: set[str]) -> str:
     for side, old, new in (
-        ("request", whole_amounts(current.requests), whole_amounts(after.requests)),
+        (
+            "request",
+            whole_amounts(current.requests),
+            whole_amounts({**after.limits, **after.requests}),
+        ),
         ("limit", whole_amounts(current.limits), whole_amounts(after.limits)),
     ):
         for resource in sorted({*old, *new}):

@@ -6,9 +6,9 @@ from functools import lru_cache
 
 from nodesmith.errors import InputError
 from nodesmith.optimize.api.policy import Amount, VerticalSettings
+from nodesmith.optimize.kept_sizes import RESOURCES
 from nodesmith.optimize.workloads import whole_amounts
 
-RESOURCES = ("cpu", "memory")
 DAY = 86_400
 UNBOUNDED = 2**63 - 1
 
