@@ -2,7 +2,8 @@
 
 import typer
 
-from nodesmith.cli import optimize_consolidate
+from nodesmith.cli import optimize_approve, optimize_consolidate
 
 app = typer.Typer(help="Right-size containers, and free nodes.", no_args_is_help=True)
 app.command()(optimize_consolidate.consolidate)
+app.command()(optimize_approve.approve)

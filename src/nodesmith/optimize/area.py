@@ -6,7 +6,16 @@ from nodesmith.kube.tasks import race
 from nodesmith.optimize import kinds
 from nodesmith.optimize.api import policy
 from nodesmith.optimize.api.action import Action
-from nodesmith.optimize.controllers import pruning, usage
+from nodesmith.optimize.controllers import (
+    action,
+    bindings,
+    pruning,
+    quotas,
+    sizes,
+    sizing,
+    slo,
+    usage,
+)
 from nodesmith.optimize.settings import OptimizeSettings
 from nodesmith.optimize.shared import Shared
 from nodesmith.runtime.context import Context
@@ -19,7 +28,7 @@ RIVAL = "kubeturbo"
 WATCHED: tuple[type[Object], ...] = (*kinds.WATCHED, *policy.KINDS)
 
 # Each has `run(shared)` and `PERMISSIONS`.
-CONTROLLERS = (usage, pruning)
+CONTROLLERS = (action, quotas, sizes, bindings, sizing, slo, usage, pruning)
 
 
 def optimize_area(settings: OptimizeSettings) -> Area:

@@ -53,16 +53,14 @@ def figures(size: Size) -> Figures:
     }
 
 
+def is_same(one: Size | None, other: Size | None) -> bool:
+    return one is not None and other is not None and figures(one) == figures(other)
+
+
 def declared_sizes(workload: Controller | Pod) -> dict[str, Size]:
     """Return what a template, or a pod's spec, says of each container and sidecar."""
     spec = workload.spec if isinstance(workload, Pod) else workload.template.spec
     return {each.name: size_from(each.resources) for each in spec.running_containers}
-
-
-def current_sizes(workload: Controller | Pod) -> dict[str, Size]:
-    """Return the size in force for each container and sidecar: a Resize's `before`."""
-    kept = {} if isinstance(workload, Pod) else kept_sizes(workload)
-    return declared_sizes(workload) | {name: each.size for name, each in kept.items()}
 
 
 def kept_sizes(workload: Controller) -> dict[str, Kept]:
@@ -73,9 +71,7 @@ def kept_sizes(workload: Controller) -> dict[str, Kept]:
         return {}
     declared = declared_sizes(workload) if stored else {}
     return {
-        name: kept
-        for name, kept in stored.items()
-        if name in declared and figures(kept.template) == figures(declared[name])
+        name: kept for name, kept in stored.items() if is_same(kept.template, declared.get(name))
     }
 
 
@@ -87,8 +83,8 @@ def stored_sizes(workload: Controller) -> Mapping[str, Kept]:
     try:
         stored = msgspec.json.decode(text, type=_Annotation).containers
         for kept in stored.values():
-            if figures(kept.template).keys() != figures(kept.size).keys():
-                raise InputError("a size and its template differ in their resources")
+            figures(kept.template)
+            figures(kept.size)
     except (msgspec.DecodeError, RecursionError, InputError) as error:
         raise InputError(
             f"the annotation {SIZES_ANNOTATION} cannot be read ({error}): remove it"

@@ -16,6 +16,8 @@ from nodesmith.kube.view import View
 from nodesmith.optimize.actions.journal import Run
 from nodesmith.optimize.api.action import ActionSpec
 
+AT_ONCE = timedelta()
+
 
 @dataclass(frozen=True, slots=True)
 class Wait:

@@ -1,0 +1,125 @@
+"""The executor of Resize: in place if that works, and else by a rollout if that is allowed."""
+
+from nodesmith.kube.meta import now
+from nodesmith.kube.quantity import Quantity
+from nodesmith.kube.view import View
+from nodesmith.optimize.actions import in_place, quota, quota_rules, resize_rules, rollout
+from nodesmith.optimize.actions.executor import AT_ONCE, Done, Failed, Outcome, Wait
+from nodesmith.optimize.actions.journal import Run
+from nodesmith.optimize.actions.pod_rules import Trouble, lacks_support, live_pods, oom_kills
+from nodesmith.optimize.actions.resize_rules import afters, befores, differing, with_sizes
+from nodesmith.optimize.actions.rollout_rules import ROLLED, wanted_pods
+from nodesmith.optimize.actions.targets import find_target, read_target
+from nodesmith.optimize.api.action import ActionSpec
+from nodesmith.optimize.kinds import Controller, Pod
+from nodesmith.optimize.policies.current import current_sizes
+from nodesmith.runtime.permissions import Permission
+
+PERMISSIONS = (
+    Permission(Pod.resource, ("get",), everywhere=True),
+    Permission(Pod.resource, ("patch",), subresource="resize", everywhere=True),
+    Permission(rollout.Event.resource, ("list",), everywhere=True),
+    *(Permission(kind.resource, ("get", "patch"), everywhere=True) for kind in ROLLED),
+)
+
+_FALL_BACK = "fall-back"
+
+
+def objection(view: View, spec: ActionSpec) -> str:
+    workload = find_target(view, spec.target)
+    if workload is None:
+        return f"{spec.target} no longer exists"
+    if not isinstance(workload, ROLLED):
+        return f"a {spec.target.kind} cannot be resized"
+    return resize_rules.objection(view, spec, workload)
+
+
+async def advance(run: Run) -> Outcome:
+    workload = find_target(run.view, run.spec.target)
+    if workload is None:
+        return Failed(f"{run.spec.target} no longer exists")
+    if failure := _overtaken(run, workload) or _out_of_memory(run):
+        return Failed(failure)
+    if run.step in rollout.STEPS:
+        return _with_cause(run, await rollout.advance(run, workload))
+    if run.step == _FALL_BACK:
+        outcome = await in_place.retreat(run, workload, only=in_place.batch_of(run))
+        return await _begin(run, rollout.PREPARE) if isinstance(outcome, Done) else outcome
+    step = in_place.advance if run.step else _start
+    result = await step(run, workload)
+    return await _fall_back(run, workload, result) if isinstance(result, Trouble) else result
+
+
+async def undo(run: Run) -> Outcome:
+    workload = await read_target(run)
+    if workload is None:
+        return Done()
+    await in_place.refresh_batch(run)
+    workload = await rollout.restore(run, workload)
+    # After a rollout too: a StatefulSet replaces no pod that is unready, until this has cured it.
+    pods = await in_place.retreat(run, workload)
+    if isinstance(pods, Done) and not isinstance(
+        back := rollout.await_rollback(run, workload), Done
+    ):
+        return back
+    return pods
+
+
+async def _start(run: Run, workload: Controller) -> Outcome | Trouble:
+    if shortage := await _quota_shortage(run, workload):
+        return Failed(shortage)
+    pods = live_pods(run.view, run.spec.target)
+    if not pods:
+        return Trouble("it has no pods")
+    for pod in filter(lacks_support, pods):
+        return Trouble(f"the node of pod {pod.name} cannot resize in place")
+    return await _begin(run, in_place.RESIZE)
+
+
+async def _quota_shortage(run: Run, workload: Controller) -> str:
+    """A lift lasts only for the change. Past its quota after that, no pod could be replaced."""
+    old = with_sizes(workload.template.spec, current_sizes(run.view, workload))
+    count = wanted_pods(workload)
+    before = quota_rules.need_of(old, count)
+    after = quota_rules.need_of(with_sizes(old, afters(run.spec)), count)
+    growth = {key: each - before.get(key, Quantity()) for key, each in after.items()}
+    for each in await quota.quotas_for(run, run.spec.target.namespace, old):
+        for key in quota_rules.exceeded(each, growth):
+            return f"ResourceQuota {each.name} has no room for {growth[key]} more of {key}"
+    return ""
+
+
+async def _fall_back(run: Run, workload: Controller, trouble: Trouble) -> Outcome:
+    refusal = rollout.obstacle(run, workload)
+    if trouble.is_harm and workload.spec.strategy.type == "Recreate":
+        refusal = "it would stop all pods at once"
+    if refusal:
+        return Failed(f"{trouble.message}, and a rollout is not allowed: {refusal}")
+    await run.record(_FALL_BACK, cause=trouble.message)
+    return Wait(f"turning to a rollout: {trouble.message}", AT_ONCE)
+
+
+async def _begin(run: Run, step: str) -> Wait:
+    await run.record(step)
+    return Wait(run.action.status.message, AT_ONCE)
+
+
+def _overtaken(run: Run, workload: Controller) -> str:
+    """Say so if somebody else has given the workload another size."""
+    sizes = current_sizes(run.view, workload)
+    others = differing(sizes, afters(run.spec))
+    if others and run.step not in (rollout.ROLL, rollout.WATCH):
+        others = differing(sizes, befores(run.spec))
+    return f"somebody else changed the size of container {others[0]}" if others else ""
+
+
+def _out_of_memory(run: Run) -> str:
+    since = run.action.status.started_at or now()
+    pods = live_pods(run.view, run.spec.target)
+    return next((kill for pod in pods for kill in oom_kills(pod, run.spec, since)), "")
+
+
+def _with_cause(run: Run, outcome: Outcome) -> Outcome:
+    if isinstance(outcome, Wait):
+        return outcome
+    return type(outcome)(f"{outcome.message} (not in place: {run.note('cause', str)})")

@@ -1,0 +1,93 @@
+"""The executor of Scale: sets a workload's replicas, and sees the new ones become ready."""
+
+from nodesmith.errors import InputError
+from nodesmith.kube.view import View
+from nodesmith.optimize.actions.availability import budgets_over
+from nodesmith.optimize.actions.executor import Done, Failed, Outcome, Wait
+from nodesmith.optimize.actions.journal import Run
+from nodesmith.optimize.actions.pod_rules import live_pods
+from nodesmith.optimize.actions.rollout_rules import creation_failure, is_observed
+from nodesmith.optimize.actions.targets import find_target, read_target
+from nodesmith.optimize.api.action import ActionSpec, Replicas
+from nodesmith.optimize.kinds import (
+    Controller,
+    Deployment,
+    DeploymentConfig,
+    ReplicaSet,
+    ReplicationController,
+    StatefulSet,
+)
+from nodesmith.optimize.protections import pod_protection
+from nodesmith.runtime.permissions import Permission
+
+_SCALED = (Deployment, StatefulSet, ReplicaSet, ReplicationController, DeploymentConfig)
+
+PERMISSIONS = tuple(Permission(k.resource, ("get", "patch"), everywhere=True) for k in _SCALED)
+
+_SCALE, _VERIFY = "scale", "verify"
+
+
+def objection(view: View, spec: ActionSpec) -> str:
+    workload, replicas = find_target(view, spec.target), _replicas(spec)
+    if workload is None:
+        return f"{spec.target} no longer exists"
+    if not isinstance(workload, _SCALED):
+        return f"a {spec.target.kind} cannot be scaled"
+    if workload.spec.replicas != replicas.before:
+        return f"it has {workload.spec.replicas} replicas now, not {replicas.before}"
+    if replicas.after < replicas.before:
+        # Its controller deletes the pods without asking. Other forms of budget scale with it.
+        for budget in budgets_over(view, live_pods(view, spec.target)):
+            least, left = budget.spec.min_available, budget.status.expected_pods or replicas.before
+            if isinstance(least, int) and left - (replicas.before - replicas.after) < least:
+                return f"PodDisruptionBudget {budget.name} needs {least} pods"
+    return ""
+
+
+async def advance(run: Run) -> Outcome:
+    workload, replicas = find_target(run.view, run.spec.target), _replicas(run.spec)
+    if workload is None:
+        return Failed(f"{run.spec.target} no longer exists")
+    if run.step != _VERIFY and workload.spec.replicas == replicas.before:
+        if replicas.after < replicas.before and (protection := _protection(run)):
+            return Failed(protection)
+        await run.record(_SCALE)
+        workload = await _set_replicas(run, workload, replicas.after)
+    if workload.spec.replicas != replicas.after:
+        return Failed(f"somebody else set its replicas to {workload.spec.replicas}")
+    if run.step != _VERIFY:
+        await run.record(_VERIFY)
+    has_grown = is_observed(workload) and workload.status.ready_replicas >= replicas.after
+    if has_grown or replicas.after < replicas.before:
+        return Done(f"scaled from {replicas.before} to {replicas.after} replicas")
+    if refusal := creation_failure(workload):
+        return Failed(f"new pods are refused: {refusal}")
+    if run.is_overdue:
+        return Failed("the new pods did not become ready in time")
+    return Wait(f"waiting for {replicas.after} ready pods")
+
+
+async def undo(run: Run) -> Outcome:
+    workload, replicas = await read_target(run), _replicas(run.spec)
+    if run.step and workload and workload.spec.replicas == replicas.after:
+        await _set_replicas(run, workload, replicas.before)
+    return Done()
+
+
+def _replicas(spec: ActionSpec) -> Replicas:
+    if spec.replicas is None or spec.replicas.after < 1:
+        raise InputError("spec.replicas.after must be 1 or more")
+    return spec.replicas
+
+
+def _protection(run: Run) -> str:
+    """Which pods go is up to their controller, so any may."""
+    for pod in live_pods(run.view, run.spec.target):
+        if protection := pod_protection(pod, run.settings):
+            return f"pod {pod.name} {protection}"
+    return ""
+
+
+async def _set_replicas(run: Run, workload: Controller, count: int) -> Controller:
+    patch = {"spec": {"replicas": count}}
+    return await run.context.writer.patch(workload, patch, if_unchanged=True)

@@ -1,0 +1,139 @@
+"""Brings each new pod to the size that its workload keeps, as soon as it appears.
+
+It takes no webhook: a pod can be resized before it has a node, and the scheduler then tries again.
+"""
+
+from datetime import timedelta
+from functools import partial
+
+from nodesmith.errors import InputError
+from nodesmith.kube.core import Event
+from nodesmith.kube.meta import Key
+from nodesmith.kube.mirror import Change
+from nodesmith.kube.scope import EVERYTHING, Scope
+from nodesmith.kube.view import View
+from nodesmith.optimize.actions import metrics, pod_rules, resize
+from nodesmith.optimize.actions.availability import budget_obstacle
+from nodesmith.optimize.actions.in_place import resize_pod
+from nodesmith.optimize.actions.journal import spec_in_force
+from nodesmith.optimize.actions.phases import ACTIVE, active_actions
+from nodesmith.optimize.actions.resize_rules import Sizes
+from nodesmith.optimize.actions.rollout_rules import ROLLED
+from nodesmith.optimize.api.action import Action, Target
+from nodesmith.optimize.kept_sizes import SIZES_ANNOTATION, kept_sizes, sizes_patch, stored_sizes
+from nodesmith.optimize.kinds import Controller as Workload
+from nodesmith.optimize.kinds import Pod, ReplicaSet
+from nodesmith.optimize.kinds.neighbours import target_key
+from nodesmith.optimize.policies.current import template_sizes
+from nodesmith.optimize.protections import pod_protection
+from nodesmith.optimize.shared import Shared
+from nodesmith.optimize.workloads import find_controller, target_of, workload_of
+from nodesmith.runtime.controller import Controller, priority_of
+from nodesmith.runtime.permissions import Permission
+
+PERMISSIONS = (*resize.PERMISSIONS, Permission(Event.resource, ("get",), everywhere=True))
+
+_KINDS = {kind.resource.kind: kind for kind in ROLLED}
+_NEXT_TURN = timedelta(seconds=5)
+_AFTER_REFUSAL = timedelta(minutes=5)
+
+
+async def run(shared: Shared) -> None:
+    cache = shared.context.cache
+
+    def keys() -> list[Key]:
+        return [_key(target_of(it)) for kind in ROLLED for it in cache.list(kind) if _keeps(it)]
+
+    controller = Controller("kept-sizes", partial(_reconcile, shared), keys=keys, workers=4)
+
+    def on_workload(change: Change[Workload]) -> None:
+        if _keeps(change.new) and change.alters(lambda it: (it.spec, it.metadata.annotations)):
+            controller.enqueue(_key(target_of(change.latest)), priority_of(change))
+
+    def on_pod(change: Change[Pod]) -> None:
+        if change.new and not change.initial and change.alters(_origin):
+            wake(workload_of(cache, change.new))
+
+    def on_replica_set(change: Change[ReplicaSet]) -> None:
+        # Its first pods may have come before it, when they could not be traced to a Deployment.
+        if change.new and not change.initial and not change.old:
+            for pod in pod_rules.live_pods(cache, target_of(change.new))[:1]:
+                wake(workload_of(cache, pod))
+
+    def on_action(change: Change[Action]) -> None:
+        if change.old and change.old.status.phase in ACTIVE:
+            wake(spec_in_force(change.old).target)
+
+    def wake(target: Target) -> None:
+        if target.kind in _KINDS and _keeps(find_controller(cache, target)):
+            controller.enqueue(_key(target))
+
+    handlers = {**dict.fromkeys(ROLLED, on_workload), Pod: on_pod, ReplicaSet: on_replica_set}
+    async with (
+        cache.watch_all(EVERYTHING, handlers),
+        cache.watch_all(Scope(shared.settings.namespace), {Action: on_action}),
+    ):
+        await controller.run()
+
+
+def _key(target: Target) -> Key:
+    return Key(f"{target.kind}/{target.name}", target.namespace)
+
+
+def _keeps(workload: Workload | None) -> bool:
+    return workload is not None and SIZES_ANNOTATION in workload.metadata.annotations
+
+
+def _origin(pod: Pod) -> object:
+    return pod.metadata.uid, pod.metadata.owner_references
+
+
+async def _reconcile(shared: Shared, key: Key) -> timedelta | None:
+    context, (kind, _, name) = shared.context, key.name.partition("/")
+    workload = context.cache.get(_KINDS[kind], name, key.namespace)
+    if workload is None:
+        return None
+    try:
+        stored, kept = stored_sizes(workload), kept_sizes(workload)
+    except InputError as error:
+        await context.events.warning_once(workload, "SizesUnreadable", str(error))
+        return None
+    # Left there, a void size would come back to life with the template's old values.
+    if stored.keys() != kept.keys():
+        workload = await context.writer.patch(workload, sizes_patch(kept), if_unchanged=True)
+    busy = _being_resized(shared, target_of(workload))
+    wanted = {container: each.size for container, each in kept.items() if container not in busy}
+    return await _resize_new_pods(shared, workload, wanted)
+
+
+def _being_resized(shared: Shared, target: Target) -> set[str]:
+    """Name the containers whose size is in the hands of an Action."""
+    specs = map(spec_in_force, active_actions(shared.context.cache, shared.settings.namespace))
+    ours = (spec for spec in specs if target_key(spec.target) == target_key(target))
+    return {resize.name for spec in ours for resize in spec.containers}
+
+
+async def _resize_new_pods(shared: Shared, workload: Workload, wanted: Sizes) -> timedelta | None:
+    context, target, delays = shared.context, target_of(workload), []
+    born = template_sizes(context.cache, workload)
+    for pod in pod_rules.live_pods(context.cache, target):
+        changes = pod_rules.changes_for(pod, wanted, born)
+        has_started = pod.status.phase == "Running"
+        restarts = has_started and pod_rules.restarted_by(pod, changes)
+        if not changes or (restarts and pod_protection(pod, shared.settings)):
+            continue
+        if pod_rules.is_disrupted_by(pod, changes) and not _may_restart(context.cache, target, pod):
+            delays.append(_NEXT_TURN)
+        elif refusal := await resize_pod(context, pod, changes):
+            metrics.POD_RESIZES.labels("refused").inc()
+            await context.events.warning_once(workload, "ResizeRefused", refusal)
+            delays.append(_AFTER_REFUSAL)
+        else:
+            metrics.POD_RESIZES.labels("resized").inc()
+    return min(delays, default=None)
+
+
+def _may_restart(view: View, target: Target, pod: Pod) -> bool:
+    siblings = pod_rules.live_pods(view, target)
+    is_calm = all(each.is_ready and not pod_rules.is_being_resized(each) for each in siblings)
+    return is_calm and not budget_obstacle(view, [pod], 1)
