@@ -1,0 +1,1 @@
+"""From a container's history to the requests that it should have. No I/O."""
