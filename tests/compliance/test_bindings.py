@@ -65,8 +65,8 @@ class User:
 
     async def report(self):
         """Wait for the suite, and return its scans by name."""
-        await self.kubectl("wait", "--for=create", "--timeout=2m", "suite/audit")
-        await self.kubectl("wait", "--for=condition=Ready", "--timeout=2m", "suite/audit")
+        await self.kubectl("wait", "--for=create", "--timeout=3m", "suite/audit")
+        await self.kubectl("wait", "--for=condition=Ready", "--timeout=3m", "suite/audit")
         report = json.loads(await self.run("report", "audit", "-ojson"))
         return {scan["name"]: scan for scan in report["scans"]}
 

@@ -21,7 +21,7 @@ from nodesmith.kube.scope import Scope, object_path
 from nodesmith.kube.tasks import background
 from nodesmith.runtime.context import open_context
 from tests.support.builders import node_body
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE, eventually
 
 CONFIGZ = '{"kubeletconfig": {"readOnlyPort": 0}}'
 
@@ -30,6 +30,7 @@ class Rig:
     def __init__(self, client, namespace, proxy):
         self.client, self.namespace, self.proxy = client, namespace, proxy
         self.nodes = []
+        self.patience = PATIENCE
         # Sees each request of the operator, and may answer it.
         self.intercept = lambda seen: None
         proxy.intercept = self._on_request
@@ -80,7 +81,7 @@ class Rig:
             assert {field: getattr(scan.status, field) for field in status} == status
             return scan
 
-        return await eventually(check)
+        return await eventually(check, within=self.patience)
 
     async def rescan(self, name="s"):
         await self.patch(ComplianceScan, name, {"metadata": {"annotations": {marks.RESCAN: ""}}})
@@ -99,7 +100,9 @@ class Rig:
         return sorted(found.name for found in await self.all(kind, labels))
 
     async def pod(self, name):
-        return await eventually(lambda: self.client.get(ScanPod, name, self.namespace))
+        return await eventually(
+            lambda: self.client.get(ScanPod, name, self.namespace), within=self.patience
+        )
 
     async def scanner(self, target, scan="s"):
         return await self.pod(names.scanner_pod(scan, target))

@@ -16,7 +16,7 @@ from tests.compliance.scans.rig import conditions_of
 from tests.compliance.scans.test_controller import NO_STORAGE, check_certificates
 from tests.support.builders import config_map_body
 from tests.support.proxy import refusal
-from tests.support.waiting import eventually, until_equal
+from tests.support.waiting import PATIENCE, eventually, until_equal
 
 IMPATIENT = {"phase_timeout": Duration(seconds=2)}
 
@@ -102,7 +102,7 @@ async def test_bad_specs_hurt_only_themselves_and_can_be_deleted(rig):
         "tailoring": ({"tailoringConfigMap": {"name": "empty"}}, "has no `tailoring.xml`"),
         "content": ({"content": "../x"}, "not the name of a content file"),
         "limits": ({"scanLimits": {"memory": "much"}}, "'much'"),
-        "tolerations": ({"scanTolerations": [{"operator": "Bogus"}]}, "spec.tolerations"),
+        "tolerations": ({"scanTolerations": [{"key": "a", "operator": "Bad"}]}, "spec.tolerations"),
     }
     for name, (spec, _) in flawed.items():
         await rig.add_scan(name, **{"scanType": "Platform"} | NO_STORAGE | spec)
@@ -155,9 +155,12 @@ class Mayflies:
         return None
 
 
+@pytest.mark.timeout(900)
 async def test_a_crash_after_each_write_changes_nothing(rig):
     nodes, operators = await rig.add_nodes(2), Mayflies(rig)
     scan = await rig.add_scan()
+    # One wait here spans dozens of restarts.
+    rig.patience = 5 * PATIENCE
     async with background(operators.run()):
         for index in (0, 1):
             await rig.reaches("RUNNING", current_index=index)
@@ -169,7 +172,7 @@ async def test_a_crash_after_each_write_changes_nothing(rig):
             if not index:
                 await rig.rescan()
         await rig.client.delete(ComplianceScan, scan.key)
-        await eventually(lambda: _is_empty(rig))
+        await eventually(lambda: _is_empty(rig), within=rig.patience)
     assert operators.lives > 50
 
 
