@@ -1,0 +1,130 @@
+"""What one container should be resized to, and how far that is allowed. No I/O."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from nodesmith.optimize.api.action import Size
+from nodesmith.optimize.kinds.neighbours import HorizontalPodAutoscaler, LimitRangeItem
+from nodesmith.optimize.modes import Allowance, may_run, most_cautious
+from nodesmith.optimize.policies.bindings import Vertical
+from nodesmith.optimize.policies.rules import Rules
+from nodesmith.optimize.proposals.limit_ranges import admitted_step
+from nodesmith.optimize.proposals.needs import MIB, by_estimator, by_rules, unbound_rules
+from nodesmith.optimize.proposals.pairs import Pairs, pairs_of
+from nodesmith.optimize.proposals.steps import Pair, round_up
+
+if TYPE_CHECKING:
+    from nodesmith.optimize.usage.history import History
+
+UNBOUND = Allowance("Recommend", "no policy binds it")
+# An estimate is worth showing if it is off by both this share and this amount.
+_NOTABLE_SHARE = 0.1
+_NOTABLE_AMOUNT = {"cpu": 10, "memory": 16 * MIB}
+
+
+@dataclass(frozen=True, slots=True)
+class Surroundings:
+    """What holds for all containers of a workload."""
+
+    ceiling: Allowance
+    ranges: Sequence[LimitRangeItem]
+    scalers: Collection[HorizontalPodAutoscaler]
+    # In seconds, where no policy says.
+    least_history: float
+    now: float
+
+
+@dataclass(frozen=True, slots=True)
+class Option:
+    allowance: Allowance
+    after: Pairs
+
+
+@dataclass(frozen=True, slots=True)
+class ContainerAdvice:
+    name: str
+    current: Size
+    # The requests that its history asks for, before any rate or bound. None with too little.
+    cpu_millis: int | None
+    memory_bytes: int | None
+    evidence: tuple[str, ...]
+    # What its policy lets happen, and then what can only be recommended. Either may be missing.
+    options: tuple[Option, ...]
+    # It was killed for lack of memory, and has not been given enough since.
+    is_urgent: bool
+
+
+def advise_container(
+    name: str, size: Size, history: "History", policy: Vertical | None, around: Surroundings
+) -> ContainerAdvice:
+    current = pairs_of(size)
+    rules = policy.rules if policy else unbound_rules(around.least_history)
+    needs = (
+        by_rules(history, rules, around.now)
+        if policy
+        else by_estimator(history, current, rules, around.now)
+    )
+    scaled = {r: hpa.name for r in current for hpa in around.scalers if hpa.scales_on(r, name)}
+    is_urgent = "memory" not in scaled and (
+        0 < max(current["memory"]) < needs.resources["memory"].urgent.limit
+    )
+
+    def step(rules: Rules) -> Pairs:
+        after = dict(current)
+        for resource in current.keys() - scaled.keys():
+            need, has = needs.resources[resource], current[resource]
+            pair = admitted_step(resource, has, need, rules.resources[resource], around.ranges)
+            if policy or _is_notable(resource, has, pair) or (is_urgent and resource == "memory"):
+                after[resource] = pair
+        return after
+
+    def request(resource: str) -> int | None:
+        need = needs.resources[resource]
+        amount = max(need.usual.request, need.urgent.request) if need.usual else need.urgent.limit
+        known = need.usual or amount
+        return round_up(amount, rules.resources[resource].increment) if known else None
+
+    allowance = most_cautious(policy.allowance if policy else UNBOUND, around.ceiling)
+    left_alone = (
+        f"{r} stays: HorizontalPodAutoscaler {hpa} scales on it" for r, hpa in scaled.items()
+    )
+    return ContainerAdvice(
+        name,
+        size,
+        request("cpu"),
+        request("memory"),
+        (*needs.evidence, *left_alone),
+        _options(allowance, current, step(rules), step(_widened(rules))),
+        is_urgent,
+    )
+
+
+def _options(
+    allowance: Allowance, current: Pairs, within: Pairs, beyond: Pairs
+) -> tuple[Option, ...]:
+    if not may_run(allowance.mode):
+        is_shown = allowance.mode == "Recommend" and beyond != current
+        return (Option(allowance, beyond),) if is_shown else ()
+    options = [Option(allowance, within)] if within != current else []
+    if beyond not in (within, current):
+        outside = Allowance("Recommend", f"beyond the bounds of {allowance.reason}")
+        options.append(Option(outside, beyond))
+    return tuple(options)
+
+
+def _widened(rules: Rules) -> Rules:
+    resources = {
+        resource: replace(
+            each, request=each.request.for_recommendations, limit=each.limit.for_recommendations
+        )
+        for resource, each in rules.resources.items()
+    }
+    return replace(rules, resources=resources)
+
+
+def _is_notable(resource: str, current: Pair, after: Pair) -> bool:
+    return any(
+        abs(new - old) >= max(_NOTABLE_SHARE * old, _NOTABLE_AMOUNT[resource])
+        for old, new in zip(current, after, strict=True)
+    )

@@ -1,0 +1,70 @@
+import pytest
+
+from nodesmith.kube.snapshot import Snapshot
+from nodesmith.optimize.api.action import Action
+from nodesmith.optimize.kinds import Node, Pod
+from nodesmith.optimize.policies import allowed_mode
+from nodesmith.optimize.settings import ConsolidationSettings, OptimizeSettings
+from nodesmith.optimize.workloads import target_of
+from tests.support.policies import autoscaler, container, horizontal, make, vertical, workload
+
+SETTINGS = OptimizeSettings(consolidation=ConsolidationSettings(mode="Manual"))
+MOVE = {"type": "Move", "moves": [{"namespace": "shop", "pod": "p", "to": "n"}]}
+REMOVE = {"type": "RemoveNode", "target": {"apiVersion": "v1", "kind": "Node", "name": "n"}}
+
+
+def resize(name="app", **sizes):
+    # What it says of the present size is not to be believed.
+    after = container(**sizes)["resources"]
+    return {"type": "Resize", "containers": [{"name": name, "before": after, "after": after}]}
+
+
+def scale(after, before=2):
+    return {"type": "Scale", "replicas": {"before": before, "after": after}}
+
+
+@pytest.mark.parametrize(
+    ("spec", "objects", "mode", "words"),
+    [
+        (resize(cpu=("1", "3")), vertical(), "Automatic", "PolicyBinding p"),
+        (resize(cpu=("1", "3")), vertical("Manual"), "Manual", "PolicyBinding p"),
+        (resize() | {"mode": "Recommend"}, vertical(), "Recommend", "own mode"),
+        (resize(cpu=("1", "3")), (), "Recommend", "no policy binds"),
+        (resize(cpu=("1", "65")), vertical(), "Recommend", "cpu limit is beyond"),
+        (resize(cpu=("1m", "2")), vertical(), "Recommend", "cpu request is beyond"),
+        (resize(cpu=("1", None)), vertical(), "Recommend", "removes a cpu limit"),
+        (resize(cpu=("1", "3")), (*vertical(), autoscaler()), "Recommend", "scales on its cpu"),
+        (resize(cpu=("much", "3")), vertical(), "Disabled", "not a quantity"),
+        (resize("mesh"), vertical(), "Disabled", "not in the workload's template"),
+        ({"type": "Resize"}, vertical(), "Disabled", "containers is missing"),
+        (scale(3), horizontal(), "Automatic", "PolicyBinding slo"),
+        (scale(1), horizontal(), "Manual", "PolicyBinding slo"),
+        (scale(1, before=0), horizontal(), "Manual", "PolicyBinding slo"),
+        (scale(2, before=1), horizontal(), "Automatic", "PolicyBinding slo"),
+        (scale(11), horizontal(), "Recommend", "beyond"),
+        (scale(0), horizontal(), "Disabled", "1 or more"),
+        (scale(3), vertical(), "Recommend", "no policy binds"),
+        (scale(3), (*horizontal(), autoscaler()), "Disabled", "hpa scales it"),
+        (MOVE, [make(Pod, "p", {})], "Manual", "consolidation.mode"),
+        (
+            MOVE,
+            [make(Pod, "p", {}, annotations={"karpenter.sh/do-not-disrupt": "true"})],
+            "Disabled",
+            "do-not-disrupt",
+        ),
+        (REMOVE, [make(Node, "n", {}, "")], "Manual", "consolidation.mode"),
+        (
+            REMOVE,
+            [make(Node, "n", {}, "", labels={"karpenter.sh/nodepool": "a"})],
+            "Recommend",
+            "Karpenter",
+        ),
+    ],
+)
+def test_an_action_gets_no_more_than_its_policy_allows(spec, objects, mode, words):
+    claims = {"target": target_of(workload()), "mode": "Automatic", "reason": "by hand"}
+    view = Snapshot([workload(), *objects])
+    allowance = allowed_mode(view, make(Action, "a", claims | spec, "turbo"), SETTINGS)
+    assert allowance.mode == mode
+    assert words in allowance.reason
+    assert allowed_mode(view, make(Action, "a", claims | spec, "shop"), SETTINGS).mode == "Disabled"
