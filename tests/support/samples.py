@@ -13,3 +13,11 @@ def samples_of(area):
     if not folder.is_dir():
         pytest.skip("the upstream samples are not beside this checkout")
     return folder
+
+
+def capture(name):
+    """Return what a real system replied, or skip the test where there are no captures."""
+    path = _ROOT / "captures" / name
+    if not path.is_file():
+        pytest.skip("the captures are not beside this checkout")
+    return path.read_bytes()

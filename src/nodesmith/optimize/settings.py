@@ -52,6 +52,7 @@ class UsageSettings(Section):
     replicas: Literal["all", "busiest"] = "all"
     throttling: bool = True
     checkpoint_interval: Duration = Duration(minutes=30)
+    retention: Duration = Duration(days=90)
     keep_deleted: Duration = Duration(days=1)
 
     def __post_init__(self) -> None:
@@ -61,6 +62,7 @@ class UsageSettings(Section):
             ("step", self.step),
             ("backfill", self.backfill),
             ("checkpointInterval", self.checkpoint_interval),
+            ("retention", self.retention),
             ("keepDeleted", self.keep_deleted),
         ):
             if not Duration(seconds=1) <= value <= Duration(days=90):

@@ -234,7 +234,8 @@ class History:
         if len(throttled):
             oldest = (throttled.keys[-1] // _LIMITS - THROTTLING_HOURS) * _LIMITS
             throttled = throttled.between(max(oldest, throttled.keys[-MAX_THROTTLING_ROWS:][0]))
-        kept = self.since(self.last - KEPT_DAYS * DAY) if len(self.days) else self
+        start = self.last - KEPT_DAYS * DAY
+        kept = self.since(start) if self.first < start else self
         return replace(
             kept,
             hours=self.hours.between(hour - KEPT_HOURS),

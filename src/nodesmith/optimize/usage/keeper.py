@@ -71,7 +71,6 @@ class Keeper:
     async def _save(
         self, shard: str, keys: Iterable[ContainerKey], settings: UsageSettings, now: float
     ) -> None:
-        from nodesmith.optimize.usage.history import DAY, KEPT_DAYS
         from nodesmith.optimize.usage.packing import pack
 
         # Read first: histories may be ahead of it, but never behind.
@@ -80,7 +79,7 @@ class Keeper:
         packed = {}
         for key in keys:
             known = self._store.history(key)
-            history = known.since(now - KEPT_DAYS * DAY) if known else None
+            history = known.since(now - settings.retention.total_seconds()) if known else None
             if history and (history.last_seen > forgotten or exists(self._view, *key[:3])):
                 packed[key] = pack(history)
                 self._store.put_packed(key, packed[key])

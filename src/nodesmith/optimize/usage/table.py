@@ -28,7 +28,7 @@ class Table:
         if not len(keys):
             return cls.empty(sums, rows.shape[1] - sums)
         order = keys.argsort(kind="stable")
-        keys, rows = keys[order], rows[order]
+        keys, rows = keys[order], rows.take(order, axis=0)
         starts = np.concatenate(([True], keys[1:] != keys[:-1])).nonzero()[0]
         values = np.add.reduceat(rows, starts).astype(np.float32)
         if sums < rows.shape[1]:
@@ -37,7 +37,8 @@ class Table:
 
     @classmethod
     def counted(cls, keys: Keys) -> Self:
-        return cls.grouped(keys, np.ones((len(keys), 1)), 1)
+        distinct, counts = np.unique(keys, return_counts=True)
+        return cls(distinct, counts.astype(np.float32).reshape(-1, 1), 1)
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -50,6 +51,8 @@ class Table:
 
     def between(self, first: int, end: int | None = None) -> "Table":
         """Return the rows from the key `first` up to, but without, `end`."""
+        if end is None and (not len(self) or self.keys[0] >= first):
+            return self
         start = self.keys.searchsorted(first)
         stop = len(self) if end is None else self.keys.searchsorted(end)
         if stop - start == len(self):
