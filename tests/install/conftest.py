@@ -28,7 +28,7 @@ def options(namespace):
     """Makes the options of an installation that keeps to this test's namespaces."""
 
     def make(settings=None, **fields):
-        areas = ("tuning", "devices", "compliance")
+        areas = ("tuning", "devices", "compliance", "optimize")
         homes = {area: {"namespace": f"{namespace}-{area}"} for area in areas}
         settings = homes | (settings or {})
         return InstallOptions(**{"namespace": namespace, "settings": settings} | fields)

@@ -56,6 +56,7 @@ def install(
     tuning_namespace: Annotated[str | None, _value("NS", "Where Tuneds count.")] = None,
     devices_namespace: Annotated[str | None, _value("NS", "Where device policies count.")] = None,
     compliance_namespace: Annotated[str | None, _value("NS", "Where scans count.")] = None,
+    optimize_namespace: Annotated[str | None, _value("NS", "Where Actions count.")] = None,
     stock_tuning: Annotated[
         bool, _flag("--stock-tuning", "Give the stock profiles to nodes that no Tuned selects.")
     ] = False,
@@ -95,6 +96,7 @@ def install(
         "machines": {"namespace": machines_namespace},
         "devices": {"namespace": devices_namespace},
         "compliance": {"namespace": compliance_namespace},
+        "optimize": {"namespace": optimize_namespace},
         "tuning": {"namespace": tuning_namespace, "stock": stock_tuning or None},
     }
     settings = _read_settings(config)

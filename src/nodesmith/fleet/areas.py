@@ -114,11 +114,31 @@ def _compliance_footprint(settings: "Settings", site: "Site") -> "Footprint":
     return footprint(settings.compliance, site)
 
 
+def _optimize(settings: "Settings", home: str) -> "Area":
+    from nodesmith.optimize.area import optimize_area
+
+    return optimize_area(settings.optimize)
+
+
+def _optimize_definitions() -> Iterable[Definition]:
+    from nodesmith.disruption.api import DEFINITIONS as LEDGER
+    from nodesmith.optimize.api import DEFINITIONS
+
+    return (*DEFINITIONS, *LEDGER)
+
+
+def _optimize_footprint(settings: "Settings", site: "Site") -> "Footprint":
+    from nodesmith.optimize.footprint import footprint
+
+    return footprint(settings.optimize, site)
+
+
 AREAS = (
     AreaEntry("machines", _machines, _machines_definitions, _machines_footprint, _machines_preset),
     AreaEntry("tuning", _tuning, _tuning_definitions, _tuning_footprint, _tuning_preset),
     AreaEntry("devices", _devices, _devices_definitions, _devices_footprint),
     AreaEntry("compliance", _compliance, _compliance_definitions, _compliance_footprint),
+    AreaEntry("optimize", _optimize, _optimize_definitions, _optimize_footprint),
 )
 
 

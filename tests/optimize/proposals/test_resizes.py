@@ -9,6 +9,7 @@ from nodesmith.optimize.kinds.neighbours import LimitRange, VerticalPodAutoscale
 from nodesmith.optimize.policies import allowed_mode
 from nodesmith.optimize.proposals.resizes import OOM_REASON, recommend
 from nodesmith.optimize.settings import OptimizeSettings
+from nodesmith.optimize.sizing.estimator import estimate
 from nodesmith.optimize.usage.history import DAY, History
 from nodesmith.optimize.workloads import whole_amounts
 from tests.support.builders import build
@@ -227,8 +228,6 @@ def test_each_container_has_its_own_mode():
 
 
 def test_an_unbound_workload_gets_the_estimate_as_a_recommendation():
-    from nodesmith.optimize.sizing.estimator import estimate
-
     [spec] = actions(steady(), workload()).values()
     [resize], estimated = spec.containers, estimate(steady(), NOW)
     requests = whole_amounts(resize.after.requests)
