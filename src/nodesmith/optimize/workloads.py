@@ -5,6 +5,7 @@ Owners are matched by kind and name, since manifests need not have UIDs.
 
 from collections.abc import Iterable, Iterator
 
+from nodesmith.errors import InputError
 from nodesmith.kube.meta import Object
 from nodesmith.kube.quantity import parse_quantity
 from nodesmith.kube.view import Index, View
@@ -114,10 +115,13 @@ def _built_in_owner(subject: Object) -> Target | None:
 
 def whole_amounts(amounts: Amounts) -> Requests:
     """Read quantities as the scheduler does, or raise InputError."""
-    return {
-        name: parse_quantity(amount).milli_value if name == "cpu" else parse_quantity(amount).value
-        for name, amount in amounts.items()
-    }
+    whole = {}
+    for name, amount in amounts.items():
+        quantity = parse_quantity(amount)
+        if quantity.nanos < 0:
+            raise InputError(f"the amount of {name} is negative")
+        whole[name] = quantity.milli_value if name == "cpu" else quantity.value
+    return whole
 
 
 def effective_requests(pod: Pod) -> Requests:

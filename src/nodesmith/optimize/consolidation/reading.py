@@ -1,6 +1,7 @@
 """The view that a command plans on: from manifests, or from one look at a cluster."""
 
 from collections.abc import Sequence
+from unicodedata import normalize
 
 from msgspec.structs import force_setattr
 
@@ -15,6 +16,7 @@ from nodesmith.optimize.kinds import WATCHED, Node, Pod, PodDisruptionBudget
 _KINDS = {(kind.resource.api_version, kind.resource.kind): kind for kind in WATCHED}
 # Passing over an old budget would move the pods that it protects.
 _KINDS["policy/v1beta1", "PodDisruptionBudget"] = PodDisruptionBudget
+_SPELLINGS = {(version, kind.lower()): kind for version, kind in _KINDS}
 
 
 def from_files(sources: Sequence[str]) -> Snapshot:
@@ -41,6 +43,10 @@ async def from_cluster(client: Client) -> Snapshot:
 def _decode(manifest: Manifest) -> Object | None:
     kind = _KINDS.get((manifest.api_version, manifest.kind))
     if kind is None:
+        # A pod that is passed over would make its node look empty.
+        letters = "".join(filter(str.isalpha, normalize("NFKC", manifest.kind))).lower()
+        if meant := _SPELLINGS.get((manifest.api_version, letters)):
+            raise manifest.error(f"there is no such kind: write {meant}", "kind")
         return None
     if not manifest.name:
         raise manifest.error("this field is required", "metadata", "name")

@@ -99,7 +99,7 @@ class Cluster:
             except InputError as error:
                 raise InputError(f"Node {node.name}: status.allocatable: {error}") from None
             amounts[:, number] = [
-                min(max(has.get(name, default), 0), UNLIMITED)
+                min(has.get(name, default), UNLIMITED)
                 for name, default in zip(self.resources, absent, strict=True)
             ]
         return amounts

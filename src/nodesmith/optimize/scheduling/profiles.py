@@ -106,8 +106,6 @@ class Profiles:
         )
         if key not in self._sizes:
             requests = effective_requests(pod) | {"pods": 1}
-            if negative := [name for name, amount in requests.items() if amount < 0]:
-                raise InputError(f"the request for {negative[0]} is negative")
             asked = ((name, min(amount, UNLIMITED)) for name, amount in requests.items() if amount)
             self._sizes[key] = (frozenset(asked), host_ports(spec))
         return self._sizes[key]
