@@ -80,10 +80,12 @@ async def _attempt(
     uid = run.action.metadata.uid
     try:
         outcome = await (executor.advance if is_running else executor.undo)(run)
+    except ConflictError:
+        raise
     except Exception as error:
         has_lasted = failures.add(uid) > run.settings.actions.timeout
         if not (is_running and (has_lasted or isinstance(error, _REFUSALS))):
-            if not isinstance(error, ConflictError | UnknownStateError):
+            if not isinstance(error, UnknownStateError):
                 await _say(run, f"retrying: {error}")
             raise
         outcome = Failed(str(error) or type(error).__name__)

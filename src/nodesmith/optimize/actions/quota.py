@@ -45,5 +45,9 @@ async def restore(run: Run) -> None:
     await run.record(quotas=None)
 
 
+def has_lifted(run: Run) -> bool:
+    return bool(_namespaces(run))
+
+
 def _namespaces(run: Run) -> list[str]:
     return run.note("quotas", list[str]) or []

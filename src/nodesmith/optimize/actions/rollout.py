@@ -88,7 +88,9 @@ async def _edit(run: Run, workload: Controller) -> Outcome:
 
 async def _follow(run: Run, workload: Controller) -> Outcome:
     if not rules.is_rolled_out(workload):
-        if refusal := await _creation_failure(run, workload):
+        # Admission reads quotas from a cache, and so may refuse a first try after a lift.
+        is_early = quota.has_lifted(run) and run.elapsed < run.settings.actions.patience
+        if not is_early and (refusal := await _creation_failure(run, workload)):
             return Failed(f"new pods are refused: {refusal}")
         updated, wanted = rules.updated_pods(workload), rules.wanted_pods(workload)
         # The time-out is for each step forward, so that a large workload has time enough.

@@ -4,6 +4,7 @@ import asyncio
 from datetime import timedelta
 from functools import partial
 
+from nodesmith.kube.informer import Handler
 from nodesmith.kube.meta import Key, Object
 from nodesmith.kube.mirror import Change
 from nodesmith.kube.scope import EVERYTHING, Scope
@@ -51,7 +52,7 @@ class _Actions:
         self._idle: set[Key] = set()
 
     async def run(self) -> None:
-        handlers = {
+        handlers: dict[type[Object], Handler[Object]] = {
             **dict.fromkeys((Pod, *CONTROLLERS), self._on_workload),
             **dict.fromkeys(_POLICIES, self._on_policy),
         }

@@ -5,6 +5,7 @@ It takes no webhook: a pod can be resized before it has a node, and the schedule
 
 from datetime import timedelta
 from functools import partial
+from typing import Any
 
 from nodesmith.errors import InputError
 from nodesmith.kube.core import Event
@@ -28,7 +29,7 @@ from nodesmith.optimize.policies.current import template_sizes
 from nodesmith.optimize.protections import pod_protection
 from nodesmith.optimize.shared import Shared
 from nodesmith.optimize.workloads import find_controller, target_of, workload_of
-from nodesmith.runtime.controller import Controller, priority_of
+from nodesmith.runtime.controller import Controller
 from nodesmith.runtime.permissions import Permission
 
 PERMISSIONS = (*resize.PERMISSIONS, Permission(Event.resource, ("get",), everywhere=True))
@@ -46,34 +47,31 @@ async def run(shared: Shared) -> None:
 
     controller = Controller("kept-sizes", partial(_reconcile, shared), keys=keys, workers=4)
 
-    def on_workload(change: Change[Workload]) -> None:
-        if _keeps(change.new) and change.alters(lambda it: (it.spec, it.metadata.annotations)):
-            controller.enqueue(_key(target_of(change.latest)), priority_of(change))
-
-    def on_pod(change: Change[Pod]) -> None:
-        if change.new and not change.initial and change.alters(_origin):
-            wake(workload_of(cache, change.new))
-
-    def on_replica_set(change: Change[ReplicaSet]) -> None:
-        # Its first pods may have come before it, when they could not be traced to a Deployment.
-        if change.new and not change.initial and not change.old:
-            for pod in pod_rules.live_pods(cache, target_of(change.new))[:1]:
-                wake(workload_of(cache, pod))
-
-    def on_action(change: Change[Action]) -> None:
-        if change.old and change.old.status.phase in ACTIVE:
-            wake(spec_in_force(change.old).target)
-
-    def wake(target: Target) -> None:
-        if target.kind in _KINDS and _keeps(find_controller(cache, target)):
+    def on_change(change: Change[Any]) -> None:
+        target = None if change.initial else _concerned(cache, change)
+        if target and target.kind in _KINDS and _keeps(find_controller(cache, target)):
             controller.enqueue(_key(target))
 
-    handlers = {**dict.fromkeys(ROLLED, on_workload), Pod: on_pod, ReplicaSet: on_replica_set}
     async with (
-        cache.watch_all(EVERYTHING, handlers),
-        cache.watch_all(Scope(shared.settings.namespace), {Action: on_action}),
+        cache.watch_all(EVERYTHING, dict.fromkeys((*ROLLED, Pod, ReplicaSet), on_change)),
+        cache.watch_all(Scope(shared.settings.namespace), {Action: on_change}),
     ):
         await controller.run()
+
+
+def _concerned(view: View, change: Change[Any]) -> Target | None:
+    """Return the workload that a change may give something to do."""
+    match change.old, change.new:
+        case _, Pod() as pod if change.alters(_origin):
+            return workload_of(view, pod)
+        # Its first pods may have come before it, when they could not be traced to a Deployment.
+        case None, ReplicaSet() as new if pods := pod_rules.live_pods(view, target_of(new)):
+            return workload_of(view, pods[0])
+        case _, Workload() as new if change.alters(lambda it: (it.spec, it.metadata.annotations)):
+            return target_of(new)
+        case Action() as old, _ if old.status.phase in ACTIVE:
+            return spec_in_force(old).target
+    return None
 
 
 def _key(target: Target) -> Key:
