@@ -19,6 +19,7 @@ PLAIN = Facts()
 TUNING = "openshift-cluster-node-tuning-operator"
 DEVICES = "dra-driver-sriov"
 COMPLIANCE = "openshift-compliance"
+WORKLOADS = {"deployments", "replicasets", "statefulsets", "daemonsets", "jobs", "cronjobs"}
 WRITES = {"create", "update", "patch", "delete", "deletecollection", "*"}
 
 
@@ -54,10 +55,17 @@ def after(objects, **data):
     return Facts(installed=build(ConfigMap, stored | {"data": stored["data"] | data}))
 
 
-def test_no_workload_is_writable_and_secrets_are_listed_only_at_home():
-    allowed = rights(rendered(OPENSHIFT))
-    workloads = {"deployments", "replicasets", "statefulsets", "daemonsets", "jobs", "cronjobs"}
-    assert {(ns, what) for ns, what, verb in allowed if what in workloads and verb in WRITES} == {
+def test_optimize_patches_workloads_but_makes_and_deletes_none():
+    allowed = rights(rendered(OPENSHIFT, areas=select_areas(["optimize"])))
+    assert {verb for _, what, verb in allowed if what in WORKLOADS} & WRITES == {"patch"}
+    assert {verb for _, what, verb in allowed if what == "secrets"} <= {"get"}
+    assert not [right for right in allowed if "*" in right]
+
+
+def test_otherwise_no_workload_is_writable_and_secrets_are_listed_only_at_home():
+    others = [area for area in select_areas() if area.name != "optimize"]
+    allowed = rights(rendered(OPENSHIFT, areas=others))
+    assert {(ns, what) for ns, what, verb in allowed if what in WORKLOADS and verb in WRITES} == {
         (TUNING, "daemonsets"),
         (COMPLIANCE, "deployments"),
     }
@@ -112,7 +120,8 @@ def test_only_our_own_namespace_is_restricted(name, live, level):
         body["metadata"]["name"]: body["metadata"].get("labels", {}).get(label)
         for body in of_kind(rendered(Facts(home=home), namespace=name), "Namespace")
     }
-    assert levels == {name: level} | dict.fromkeys((TUNING, DEVICES, COMPLIANCE), "privileged")
+    privileged = dict.fromkeys((TUNING, DEVICES, COMPLIANCE), "privileged")
+    assert levels == {name: level, "turbo": None} | privileged
 
 
 def test_optional_objects_need_their_api_and_the_vpa_a_wish_too():

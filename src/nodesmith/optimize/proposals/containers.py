@@ -74,7 +74,11 @@ def advise_container(
         after = dict(current)
         for resource in current.keys() - scaled.keys():
             need, has = needs.resources[resource], current[resource]
+            unit = rules.resources[resource].increment
             pair = admitted_step(resource, has, need, rules.resources[resource], around.ranges)
+            # Rounding alone is no reason to raise a limit.
+            if not policy and pair.request < has.limit < pair.limit == round_up(has.limit, unit):
+                pair = Pair(pair.request, has.limit)
             if policy or _is_notable(resource, has, pair) or (is_urgent and resource == "memory"):
                 after[resource] = pair
         return after
