@@ -53,14 +53,14 @@ def areas_named(only: list[str] | None) -> list["AreaEntry"]:
         raise typer.BadParameter(str(error), param_hint="--only") from error
 
 
-def timeout_seconds(timeout: str) -> float:
-    """Read `--timeout`."""
+def timeout_seconds(timeout: str, flag: str = "--timeout") -> float:
+    """Read `--timeout`, or another flag that takes a duration."""
     from nodesmith.kube.duration import parse_duration
 
     try:
         seconds = parse_duration(timeout).total_seconds()
     except InputError as error:
-        raise typer.BadParameter(str(error), param_hint="--timeout") from error
+        raise typer.BadParameter(str(error), param_hint=flag) from error
     if seconds <= 0:
-        raise typer.BadParameter("it must be longer than 0s", param_hint="--timeout")
+        raise typer.BadParameter("it must be longer than 0s", param_hint=flag)
     return seconds

@@ -30,11 +30,11 @@ def from_files(sources: Sequence[str]) -> Snapshot:
     return view
 
 
-async def from_cluster(client: Client) -> Snapshot:
+async def from_cluster(client: Client, kinds: Sequence[type[Object]] = WATCHED) -> Snapshot:
     discovery = Discovery(client)
     objects: list[Object] = []
     # Nodes before pods: a node that joins meanwhile must not look empty.
-    for kind in sorted(WATCHED, key=lambda kind: kind is not Node):
+    for kind in sorted(kinds, key=lambda kind: kind is not Node):
         if kind in (Node, Pod) or await discovery.serves(kind.resource):
             objects += await client.list(kind)
     return Snapshot(objects)
