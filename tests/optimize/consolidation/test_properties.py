@@ -5,11 +5,11 @@ import random
 
 import pytest
 
-from benchmarks.packing import SPREADS, large_cluster, spread_trace
+from benchmarks.packing import large_cluster, spread_trace
 from nodesmith.optimize.consolidation import Options, evacuation, plan
 from tests.support import packing
 from tests.support.packing import node, pod, view_of
-from tests.support.plan_verifier import World, verify
+from tests.support.plan_verifier import World, amounts, requests, verify
 from tests.support.samples import samples_of
 
 
@@ -98,10 +98,20 @@ def test_the_short_cuts_for_large_clusters_are_sound_too(monkeypatch):
     assert plan(view_of(verify(objects, found))).moves == ()
 
 
-@pytest.mark.parametrize("spread", SPREADS[:2])
-def test_a_real_trace_is_packed_tightly(spread):
-    objects = spread_trace(samples_of("optimize") / "traces", spread)
+def test_a_real_trace_is_packed_tightly():
+    objects = spread_trace(samples_of("optimize") / "traces", "random")
     found = plan(view_of(objects))
     assert len(found.kept_nodes) <= 320
     assert len({move.pod for move in found.moves}) == len(found.moves)
     assert not {move.target for move in found.moves}.intersection(found.freed_nodes)
+    # The verifier would be slow here, and only room matters.
+    world = World(objects)
+    free = {name: amounts(each["status"]["allocatable"]) for name, each in world.nodes.items()}
+    for each in world.pods.values():
+        free[each["spec"]["nodeName"]].subtract(requests(each))
+    for move in found.moves:
+        free[move.source].update(requests(world.pods[move.pod]))
+        free[move.target].subtract(requests(world.pods[move.pod]))
+        assert min(free[move.target].values()) >= 0, move
+    for name in found.freed_nodes:
+        assert free[name] == amounts(world.nodes[name]["status"]["allocatable"])

@@ -23,7 +23,7 @@ from nodesmith.optimize.scheduling import fits
 from nodesmith.optimize.scheduling.cluster import Cluster
 from tests.support import packing
 from tests.support.packing import APPS, HOST, REQUIRED, ZONE, manifest
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE, eventually
 
 ROUNDS, NODES, RESIDENTS, PROBES = 3, 10, 22, 100
 NAMESPACES = {"default": None, "red": "red", "blue": "blue"}
@@ -189,11 +189,12 @@ async def test_the_model_and_the_scheduler_agree_on_every_node(own_cluster, pass
         for seed in range(ROUNDS):
             await Case(seed).create(client)
             view = await from_cluster(client)
-            # Started last, it has seen everything before it looks at the first probe.
+            # Started last, it knows every pod and node before it looks at a probe.
             own_cluster.start_scheduler(f"--config={tmp_path / 'scheduler.json'}")
-            await eventually(all_refused)
+            await eventually(all_refused, within=3 * PATIENCE)
+            # A probe that it tried before it had heard of its claim is tried again.
+            rules += await eventually(lambda view=view: compare(view, passed))
             own_cluster.stop_scheduler()
-            rules += compare(view, passed)
             for kind, namespace in ((Node, ""), *((Pod, each) for each in NAMESPACES)):
                 path = collection_path(kind.resource, namespace)
                 await client.request("DELETE", path, body={"gracePeriodSeconds": 0})

@@ -15,7 +15,7 @@ from nodesmith.optimize.scheduling.nodes import Mask
 from nodesmith.optimize.scheduling.profiles import Profile
 
 # Effort is counted in swaps, never in seconds, so that a plan does not depend on the machine.
-_MOST_SWAPS = 1200
+_MOST_SWAPS = 600
 _FEWEST_SWAPS = 40
 _SWAPS_TIMES_PODS = 3_200_000
 _ATTEMPTS = 3
