@@ -67,11 +67,11 @@ class MortalClient(Client):
 
 
 @contextlib.asynccontextmanager
-async def operating(sandbox, fate=None, user_agent="nodesmith", **options):
+async def operating(sandbox, fate=None, user_agent="nodesmith", sections=None, also=(), **options):
     """Run the controllers under the operator's account. Durations are in seconds."""
     options = {"settle": 0, "timeout": 600, "patience": 600, **options}
     options |= {name: Duration(seconds=options[name]) for name in ("settle", "timeout", "patience")}
-    settings = OptimizeSettings(actions=ActionSettings(**options))
+    settings = OptimizeSettings(actions=ActionSettings(**options), **(sections or {}))
     credentials = await load_credentials(sandbox.operator_kubeconfig)
     client = (MortalClient if fate else Client)(credentials, user_agent=user_agent)
     client.fate = fate
@@ -83,7 +83,7 @@ async def operating(sandbox, fate=None, user_agent="nodesmith", **options):
         cache.watch_all(Scope(HOME), {Action: id}),
     ):
         shared = Shared(context, settings)
-        async with background(race(*(each.run(shared) for each in (action, quotas, sizes)))):
+        async with background(race(*(each.run(shared) for each in (action, quotas, sizes, *also)))):
             yield cache
 
 

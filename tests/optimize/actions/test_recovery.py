@@ -1,7 +1,6 @@
 """The operator is killed after each of an Action's writes, before it hears the answer."""
 
 import asyncio
-import itertools
 
 import pytest
 
@@ -79,7 +78,7 @@ CHANGES = pytest.mark.parametrize(
     ("prepare", "writes", "before", "after"),
     [
         (in_place, 16, ["200m"] * 2, ["100m"] * 2),
-        (rollout, 18, ["200m"], ["100m"]),
+        (rollout, 19, ["200m"], ["100m"]),
         (scale, 8, ["200m"], ["200m"] * 2),
     ],
 )
@@ -106,12 +105,13 @@ async def assert_quota_is(app, hard):
 @CHANGES
 async def test_the_next_operator_finishes(sandbox, prepare, writes, before, after):
     app = await prepare(sandbox)
-    for lives in itertools.count(1):
+    for lives in range(1, writes + 1):
         await live_for(sandbox, {app: 1})
         await meddle(app, f"edit-{lives}")
         if await has_ended(app):
             break
-    assert writes // 2 < lives <= writes
+    assert await has_ended(app)
+    assert lives > writes // 2
     await app.reaches("Succeeded")
     await app.has_pods(after)
     await assert_quota_is(app, HARD)

@@ -51,6 +51,9 @@ async def start(run: Run, executor: Executor) -> None:
 
 async def proceed(run: Run, executor: Executor, failures: Failures) -> Wait | None:
     """Take one step of an Action that is running or reverting. None means that it has ended."""
+    if end := run.note("end", tuple[Phase, str]):
+        await _finish(run, *end)
+        return None
     is_running = run.action.status.phase == Phase.RUNNING
     if is_running and run.action.metadata.deletion_timestamp:
         return await _turn_back(run, "the Action was deleted")
@@ -103,8 +106,11 @@ async def _turn_back(run: Run, failure: str) -> Wait:
 
 
 async def _finish(run: Run, phase: Phase, message: str) -> None:
-    await quota.restore(run)
     message, ended = shorten(message, MAX_MESSAGE), now()
+    if quota.has_lifted(run):
+        # From here there is no way back, since an undo would need the quotas raised.
+        await run.record(end=(phase, message))
+        await quota.restore(run)
     await run.report(phase=phase, message=message, finished_at=ended, journal=None)
     metrics.FINISHED.labels(run.spec.type, phase).inc()
     if started := run.action.status.started_at:

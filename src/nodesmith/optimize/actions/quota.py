@@ -42,7 +42,6 @@ async def restore(run: Run) -> None:
     for namespace in _namespaces(run):
         for quota in await client.list(ResourceQuota, Scope(namespace)):
             await revise(client, quota, lambda it: rules.restore_patch(it, uid.__eq__))
-    await run.record(quotas=None)
 
 
 def has_lifted(run: Run) -> bool:

@@ -48,12 +48,13 @@ async def advance(run: Run) -> Outcome:
     workload, replicas = find_target(run.view, run.spec.target), _replicas(run.spec)
     if workload is None:
         return Failed(f"{run.spec.target} no longer exists")
-    if run.step != _VERIFY and workload.spec.replicas == replicas.before:
+    if not run.step and workload.spec.replicas == replicas.before:
         if replicas.after < replicas.before and (protection := _protection(run)):
             return Failed(protection)
         await run.record(_SCALE)
+    if run.step == _SCALE and workload.spec.replicas == replicas.before:
         workload = await _set_replicas(run, workload, replicas.after)
-    if workload.spec.replicas != replicas.after:
+    if not run.step or workload.spec.replicas != replicas.after:
         return Failed(f"somebody else set its replicas to {workload.spec.replicas}")
     if run.step != _VERIFY:
         await run.record(_VERIFY)
