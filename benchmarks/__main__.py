@@ -5,7 +5,7 @@ import asyncio
 import sys
 from pathlib import Path
 
-from benchmarks import cel, compliance, devices, machines, packing, tuning, usage
+from benchmarks import cel, compliance, devices, machines, packing, sizing, tuning, usage
 from benchmarks.report import show
 from nodesmith.runtime.logs import configure_logging
 
@@ -14,6 +14,7 @@ BENCHMARKS = {
     "compliance": ("{nodes} nodes", lambda size: compliance.measure(size.nodes)),
     "devices": (f"{devices.VFS} VFs", lambda _: devices.measure()),
     "packing": ("5000 nodes, 150000 pods", lambda size: packing.measure(5000, 150_000, size.trace)),
+    "sizing": (f"{sizing.EACH} workloads of each shape", lambda _: sizing.measure()),
     "tuning": ("{nodes} nodes, {pods} pods", lambda size: tuning.measure(size.nodes, size.pods)),
     "usage": (f"{usage.WORKLOADS} workloads", lambda _: usage.measure()),
     "machines": ("{machines} machines", lambda size: machines.measure(size.machines)),

@@ -1,0 +1,44 @@
+"""Results on standard output: as a table, JSON or YAML."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+
+class Output(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+    YAML = "yaml"
+
+
+OutputFlag = Annotated[
+    Output, typer.Option("--output", "-o", case_sensitive=False, help="The format.")
+]
+
+
+def write(output: Output, report: object, tables: Iterable[str]) -> None:
+    """Always in UTF-8, whatever the locale."""
+    import msgspec
+
+    from nodesmith.kube.manifests import dump_manifests
+
+    if output == Output.JSON:
+        text = msgspec.json.format(msgspec.json.encode(report)).decode() + "\n"
+    elif output == Output.YAML:
+        text = dump_manifests([msgspec.json.decode(msgspec.json.encode(report))])
+    else:
+        text = "\n".join(tables)
+    sys.stdout.buffer.write(text.encode())
+    sys.stdout.buffer.flush()
+
+
+def table(header: Sequence[str], body: Iterable[Iterable[str]]) -> str:
+    """Lay it out as kubectl does."""
+    from nodesmith.compliance.report.text import printable
+
+    rows = [header, *([" ".join(printable(cell).split()) for cell in row] for row in body)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "".join("   ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in rows)

@@ -1,0 +1,1 @@
+"""What `nodesmith optimize recommend` shows, from a file, Prometheus or a cluster."""
