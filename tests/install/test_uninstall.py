@@ -62,7 +62,7 @@ async def test_nodes_secrets_and_permits_are_released_and_machines_stay(
     client, options, namespace, add_node, add_machine, progress
 ):
     await install(client, options())
-    marks = {CORDONED_BY: "machines", names.SCALE_DOWN_DISABLED_BY_US: "true", **HELD}
+    marks = {CORDONED_BY: "Machine/a/b", names.SCALE_DOWN_DISABLED_BY_US: "true", **HELD}
     taints = [
         {"key": key, "effect": "NoSchedule"}
         for key in (names.ROLLOUT_TAINT, THEIRS, names.PRESERVED_TAINT)
@@ -70,25 +70,30 @@ async def test_nodes_secrets_and_permits_are_released_and_machines_stay(
     held = {"finalizers": [names.NODE_FINALIZER, THEIRS], "unschedulable": True, "taints": taints}
     ours, neighbours = await add_node("ours", marks, **held), await add_node("next", marks, **held)
     by_hand = await add_node("by-hand", HELD, unschedulable=True)
+    drained = await add_node("drained", {CORDONED_BY: "devices/theirs"}, unschedulable=True)
     machine = await add_machine(namespace, ours)
     await add_machine(f"{namespace}-tuning", neighbours)
     metadata = {"name": "cloud", "namespace": namespace, "finalizers": [names.SECRET_FINALIZER]}
     await client.create(Secret, {"metadata": metadata})
     permits = [
-        {"node": node.name, "nodeUID": node.metadata.uid, "holder": "machines", "since": now()}
-        for node in (ours, neighbours)
+        {"node": node.name, "nodeUID": node.metadata.uid, "holder": holder, "since": now()}
+        for node, holder in (
+            (ours, "Machine/a/b"),
+            (neighbours, "Machine/a/b"),
+            (drained, "devices/theirs"),
+        )
     ]
-    ledger = {"metadata": {"name": LEDGER_NAME}, "spec": {"permits": permits, "count": 2}}
+    ledger = {"metadata": {"name": LEDGER_NAME}, "spec": {"permits": permits, "count": 3}}
     await client.apply(DisruptionLedger, ledger)
 
     await uninstall(client, options(), progress=progress, wait=True)
     ledger = await client.get(DisruptionLedger, LEDGER_NAME)
     await client.delete(DisruptionLedger, ledger.key)
-    assert [permit.node for permit in ledger.spec.permits] == [neighbours.name]
+    assert [permit.node for permit in ledger.spec.permits] == [neighbours.name, drained.name]
     released = await client.get(Node, ours.name)
     assert (released.metadata.finalizers, released.metadata.annotations) == ((THEIRS,), {})
     assert (released.spec.unschedulable, released.spec.taints) == (False, ours.spec.taints[1:2])
-    for untouched in (neighbours, by_hand, machine):
+    for untouched in (neighbours, by_hand, drained, machine):
         assert await client.get(type(untouched), *untouched.key) == untouched
     assert (await client.get(Secret, "cloud", namespace)).metadata.finalizers == ()
     assert [text for text in progress.warnings if "Machines remain" in text and ours.name in text]

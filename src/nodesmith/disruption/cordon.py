@@ -53,9 +53,13 @@ def _cordon_patch(node: Node, holder: str) -> Json:
 
 def release_patch(node: Node, holder: str) -> Json:
     """Like `uncordon_patch`, for what is this holder's alone."""
+    return uncordon_patch(node) if holder_of_cordon(node) in (holder, "") else {}
+
+
+def holder_of_cordon(node: Node) -> str:
+    """Return whose cordon or drain state the node bears, if anybody's."""
     state = read_state(node)
-    owner = node.metadata.annotations.get(CORDONED_BY, state.holder if state else holder)
-    return uncordon_patch(node) if owner == holder else {}
+    return node.metadata.annotations.get(CORDONED_BY, state.holder if state else "")
 
 
 async def _change(context: Context, node: Node, patch_for: Callable[[Node], Json]) -> Node:

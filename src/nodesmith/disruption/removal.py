@@ -11,12 +11,32 @@ from nodesmith.disruption.jobs import finish_all
 from nodesmith.disruption.kinds import PodDisruptionBudget, Resident
 from nodesmith.disruption.plan import Eviction, IfRefused, Outcome, Result
 from nodesmith.disruption.report import names
+from nodesmith.kube.client import Client
 from nodesmith.kube.errors import ApiError, ConflictError, NotFoundError, TooManyRequestsError
 from nodesmith.kube.meta import Json, Key, Object
 from nodesmith.kube.scope import object_path
 from nodesmith.runtime.context import Context
 
 _BUDGET_CAUSE = "DisruptionBudget"
+
+
+async def evict(client: Client, pod: Object, options: Json | None = None) -> bool:
+    """Evict this very pod. Return False if a PodDisruptionBudget refuses."""
+    body = {
+        "apiVersion": "policy/v1",
+        "kind": "Eviction",
+        "metadata": pod.key._asdict(),
+        "deleteOptions": {"preconditions": {"uid": pod.metadata.uid}, **(options or {})},
+    }
+    path = object_path(pod.resource, pod.key, "eviction")
+    try:
+        await client.request("POST", path, body=body, resource=pod.resource, patient=False)
+    except TooManyRequestsError as error:
+        # An overloaded server answers 429 too, and that is no reason to override a budget.
+        if _BUDGET_CAUSE not in error.causes:
+            raise
+        return False
+    return True
 
 
 class Remover:
@@ -68,19 +88,7 @@ class Remover:
 
     async def _remove(self, eviction: Eviction) -> Result:
         pod, client = eviction.pod, self._context.client
-        body = {
-            "apiVersion": "policy/v1",
-            "kind": "Eviction",
-            "metadata": pod.key._asdict(),
-            "deleteOptions": {"preconditions": {"uid": pod.uid}, **self._grace},
-        }
-        path = object_path(pod.resource, pod.key, "eviction")
-        try:
-            await client.request("POST", path, body=body, resource=pod.resource, patient=False)
-        except TooManyRequestsError as error:
-            # An overloaded server answers 429 too, and that is no reason to override a budget.
-            if _BUDGET_CAUSE not in error.causes:
-                raise
+        if not await evict(client, pod, self._grace):
             if eviction.if_refused is not IfRefused.DELETE:
                 return Result.REFUSED
             await client.delete(Resident, pod.key, uid=pod.uid)

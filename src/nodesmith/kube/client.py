@@ -68,6 +68,7 @@ class Client:
         resource: Resource | None = None,
         patient: bool = True,
         accept: str = "application/json",
+        as_user: str = "",
     ) -> bytes:
         """Send any request, with `body` as JSON. `path` is used as given.
 
@@ -75,7 +76,10 @@ class Client:
         """
         payload = None if body is None else msgspec.json.encode(body)
         label = str(resource) if resource else "other"
-        request = Request(method, path, params or {}, payload, content_type, label, patient, accept)
+        headers = {"Impersonate-User": as_user} if as_user else {}
+        request = Request(
+            method, path, params or {}, payload, content_type, label, patient, accept, headers
+        )
         guard = _allow if method == "GET" else self.write_guard
         async with self._slots:
             return await self._transport.send(request, self._timeout, guard)

@@ -16,18 +16,19 @@ from nodesmith.runtime.go_flags import (
     Reader,
     boolean,
     integer,
+    ip_address,
+    log_level,
     names,
+    namespace_name,
     parse_flags,
     positive_number,
 )
-from nodesmith.runtime.settings import check_namespace
 
 IN_CLUSTER = "inClusterConfig"
 
 _DEFAULTS = {"namespace": "default", "port": 10258, "kube-api-qps": 20.0, "kube-api-burst": 30}
 # What client-go makes of a burst of 0.
 _FALLBACK_BURST = 10
-_DEBUG_VERBOSITY = 4
 
 
 def _duration(text: str) -> str:
@@ -36,33 +37,14 @@ def _duration(text: str) -> str:
     return text
 
 
-def _namespace(text: str) -> str:
-    try:
-        check_namespace(text)
-    except ValueError as error:
-        raise InputError(str(error)) from None
-    return text
-
-
-def _address(text: str) -> str:
-    try:
-        return str(ipaddress.ip_address(text))
-    except ValueError:
-        raise InputError(f"{text!r} is not an IP address") from None
-
-
-def _log_level(text: str) -> str:
-    return "debug" if integer(0)(text) >= _DEBUG_VERBOSITY else "info"
-
-
 # The flags that are one setting each.
 SETTINGS: Mapping[str, tuple[str, Reader]] = {
-    "v": ("log.level", _log_level),
+    "v": ("log.level", log_level),
     "leader-elect": ("leaderElection.enabled", boolean),
     "leader-elect-lease-duration": ("leaderElection.duration", _duration),
     "leader-elect-renew-deadline": ("leaderElection.renewDeadline", _duration),
     "leader-elect-retry-period": ("leaderElection.retryPeriod", _duration),
-    "namespace": ("machines.namespace", _namespace),
+    "namespace": ("machines.namespace", namespace_name),
     "concurrent-syncs": ("machines.workers", integer(1, 1000)),
     "machine-creation-timeout": ("machines.creationTimeout", _duration),
     "machine-health-timeout": ("machines.healthTimeout", _duration),
@@ -98,7 +80,7 @@ WITHOUT_EFFECT: Mapping[str, Reader] = {
 FLAGS: Mapping[str, Reader] = {
     "control-kubeconfig": str,
     "target-kubeconfig": str,
-    "address": _address,
+    "address": ip_address,
     "port": integer(1, 65535),
     "kube-api-qps": positive_number,
     "kube-api-burst": integer(0),

@@ -7,6 +7,9 @@ FINALIZER = _GROUP + "machine-controller-manager"
 SECRET_FINALIZER = _GROUP + "machine-controller"
 NODE_FINALIZER = _NODE + "machine-controller"
 
+# With its namespace and name, a Machine as the holder of a permit or a cordon.
+HOLDER_PREFIX = "Machine/"
+
 # On Machines.
 NODE_LABEL = "node"
 FORCE_DELETION_LABEL = "force-deletion"

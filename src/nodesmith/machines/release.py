@@ -7,9 +7,8 @@ from collections.abc import Collection
 from contextlib import suppress
 from functools import partial
 
-from nodesmith.disruption.api import LEDGER_NAME, DisruptionLedger
-from nodesmith.disruption.cordon import uncordon_patch
-from nodesmith.disruption.permits import ledger_spec
+from nodesmith.disruption.cordon import holder_of_cordon, uncordon_patch
+from nodesmith.disruption.release import end_permits
 from nodesmith.kube.client import Client
 from nodesmith.kube.core import Node, Secret
 from nodesmith.kube.discovery import Discovery
@@ -67,7 +66,7 @@ async def release(settings: MachinesSettings, departure: Departure) -> None:
 
 def node_release_patch(node: Node) -> Json:
     """Return the merge patch that takes our finalizer, taints, cordon and holds off a Node."""
-    uncordon = uncordon_patch(node)
+    uncordon = uncordon_patch(node) if _is_ours(holder_of_cordon(node)) else {}
     metadata = finalizer_patch(node, names.NODE_FINALIZER, present=False).get("metadata", {})
     annotations = uncordon.get("metadata", {}).get("annotations", {})
     # Without the second annotation, the first is somebody else's.
@@ -93,13 +92,11 @@ async def _release_nodes(
     for node in nodes.values():
         if node.name not in spared and (in_use or not is_claimed_elsewhere(node)):
             await revise(client, node, node_release_patch)
+    await end_permits(client, lambda each: _is_ours(each.holder) and each.node not in spared)
 
-    def end_permits(ledger: DisruptionLedger) -> Json:
-        kept = tuple(permit for permit in ledger.spec.permits if permit.node in spared)
-        return {} if kept == ledger.spec.permits else {"spec": ledger_spec(kept)}
 
-    if ledger := await client.find(DisruptionLedger, LEDGER_NAME):
-        await revise(client, ledger, end_permits)
+def _is_ours(holder: str) -> bool:
+    return holder.startswith(names.HOLDER_PREFIX)
 
 
 async def _withdraw(client: Client, node: Node) -> Node:

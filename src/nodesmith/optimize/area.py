@@ -3,12 +3,15 @@
 from nodesmith.kube.meta import Key, Object
 from nodesmith.kube.scope import EVERYTHING, Scope
 from nodesmith.kube.tasks import race
-from nodesmith.optimize import kinds
+from nodesmith.optimize import kinds, sources
 from nodesmith.optimize.api import policy
 from nodesmith.optimize.api.action import Action
 from nodesmith.optimize.controllers import (
     action,
     bindings,
+    consolidation,
+    leaks,
+    orm,
     pruning,
     quotas,
     sizes,
@@ -16,6 +19,7 @@ from nodesmith.optimize.controllers import (
     slo,
     usage,
 )
+from nodesmith.optimize.pools import kinds as pool_kinds
 from nodesmith.optimize.settings import OptimizeSettings
 from nodesmith.optimize.shared import Shared
 from nodesmith.runtime.context import Context
@@ -25,10 +29,27 @@ LEASE_NAME = "nodesmith-optimize"
 RIVAL = "kubeturbo"
 
 # In every namespace. These, and the area's own Actions, have synced before any controller starts.
-WATCHED: tuple[type[Object], ...] = (*kinds.WATCHED, *policy.KINDS)
+WATCHED: tuple[type[Object], ...] = (
+    *kinds.WATCHED,
+    *policy.KINDS,
+    *sources.KINDS,
+    *pool_kinds.WATCHED,
+)
 
 # Each has `run(shared)` and `PERMISSIONS`.
-CONTROLLERS = (action, quotas, sizes, bindings, sizing, slo, usage, pruning)
+CONTROLLERS = (
+    action,
+    quotas,
+    sizes,
+    bindings,
+    sizing,
+    slo,
+    usage,
+    orm,
+    pruning,
+    consolidation,
+    leaks,
+)
 
 
 def optimize_area(settings: OptimizeSettings) -> Area:

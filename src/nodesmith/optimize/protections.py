@@ -16,8 +16,9 @@ from nodesmith.optimize.kinds.neighbours import (
     VerticalPodAutoscaler,
     target_key,
 )
-from nodesmith.optimize.modes import UNRESTRICTED, Allowance
+from nodesmith.optimize.modes import UNRESTRICTED, Allowance, most_cautious
 from nodesmith.optimize.settings import OptimizeSettings
+from nodesmith.optimize.sources import source_ceiling
 from nodesmith.optimize.workloads import find_controller, pods_of
 
 _DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
@@ -35,14 +36,15 @@ def pod_protection(pod: Pod, settings: OptimizeSettings) -> str:
     return "is a mirror pod" if pod.is_mirror else _marked(pod, _POD_MARKS)
 
 
-def node_protection(node: Node, settings: OptimizeSettings) -> str:
-    """Say why the node must not be freed."""
+def node_protection(node: Node, settings: OptimizeSettings, *, is_advice: bool = False) -> str:
+    """Say why the node must not be freed or, with `is_advice`, even be called spare."""
     labels = node.metadata.labels
     for role in settings.consolidation.protected_roles:
         if ROLE_LABEL_PREFIX + role in labels or labels.get("kubernetes.io/role") == role:
             return f"has the role {role}"
     owners = {owner.api_version.partition("/")[0] for owner in node.metadata.owner_references}
-    if "karpenter.sh" in owners or any(label in labels for label in _KARPENTER_LABELS):
+    is_karpenters = "karpenter.sh" in owners or any(label in labels for label in _KARPENTER_LABELS)
+    if is_karpenters and not is_advice:
         return "belongs to Karpenter"
     if any(taint.key == _AUTOSCALER_TAINT for taint in node.spec.taints):
         return "is being removed by the cluster autoscaler"
@@ -76,7 +78,9 @@ def workload_ceiling(view: View, target: Target, settings: OptimizeSettings) -> 
         # It may be the one that forbids the change.
         for problem in view.unreadable(kind, target.namespace):
             return Allowance("Recommend", problem)
-    return _namespace_ceiling(target.namespace, settings)
+    return most_cautious(
+        _namespace_ceiling(target.namespace, settings), source_ceiling(view, target, settings)
+    )
 
 
 def _namespace_ceiling(namespace: str, settings: OptimizeSettings) -> Allowance:

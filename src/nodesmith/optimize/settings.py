@@ -129,6 +129,25 @@ class ConsolidationSettings(Section):
     # Nodes with these roles are never freed.
     protected_roles: tuple[str, ...] = ("master", "control-plane")
 
+    def __post_init__(self) -> None:
+        _check_interval(self.interval)
+        if self.min_pool_size > self.max_pool_size:
+            raise ValueError("minPoolSize must not be above maxPoolSize")
+
+
+class MoveSettings(Section):
+    # Whether a Move may take a pod that has a claim or a disk. The original then goes first.
+    with_volumes: bool = False
+    # The SecurityContextConstraints whose pods may be cloned.
+    sccs: tuple[str, ...] = ("*",)
+    create_scc_accounts: bool = True
+    delete_scc_accounts_at_exit: bool = False
+    # Between searches for what an Action left behind. The end of any Action starts one too.
+    collect_interval: Duration = Duration(minutes=10)
+
+    def __post_init__(self) -> None:
+        _check_interval(self.collect_interval)
+
 
 class ActionSettings(Section):
     # For pods to become ready at their new size or place.
@@ -145,10 +164,26 @@ class ActionSettings(Section):
 class GitSettings(Section):
     enabled: bool = True
     commit_mode: Literal["direct", "request"] = "direct"
+    # The default is the area's own.
     secret_namespace: str = ""
     secret_name: str = ""
     username: str = ""
     email: str = ""
+    # Where else a GitOps object may name a Secret.
+    secret_namespaces: tuple[str, ...] = ()
+    # Where the token of a Secret without `hosts` may be sent.
+    hosts: tuple[str, ...] = ()
+    # By host, for those whose name does not say.
+    forges: Mapping[str, Literal["github", "gitlab"]] = {}
+    ca_file: str = ""
+    poll_interval: Duration = Duration(seconds=20)
+    review_timeout: Duration = Duration(days=7)
+
+    def __post_init__(self) -> None:
+        for namespace in filter(None, (self.secret_namespace, *self.secret_namespaces)):
+            check_namespace(namespace)
+        if min(self.poll_interval, self.review_timeout) <= Duration():
+            raise ValueError("pollInterval and reviewTimeout must be above 0")
 
 
 class OptimizeSettings(Section):
@@ -159,6 +194,7 @@ class OptimizeSettings(Section):
     sizing: SizingSettings = SizingSettings()
     slo: SloSettings = SloSettings()
     consolidation: ConsolidationSettings = ConsolidationSettings()
+    moves: MoveSettings = MoveSettings()
     actions: ActionSettings = ActionSettings()
     git: GitSettings = GitSettings()
 

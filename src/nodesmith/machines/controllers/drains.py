@@ -10,12 +10,13 @@ from nodesmith.kube.core import Node
 from nodesmith.machines.api import Machine
 from nodesmith.machines.controllers.workshop import Workshop
 from nodesmith.machines.limits import limits_of
+from nodesmith.machines.names import HOLDER_PREFIX
 from nodesmith.machines.recipes import class_of
 from nodesmith.runtime.context import Context
 
 
 def holder_of(machine: Machine) -> str:
-    return f"Machine/{machine.key}"
+    return f"{HOLDER_PREFIX}{machine.key}"
 
 
 @dataclass(frozen=True, slots=True)

@@ -67,7 +67,8 @@ def _node_hold(node: Node, options: Options) -> str:
         return "is cordoned, and so in somebody else's hands"
     if node.is_down:
         return "is not ready"
-    return node_protection(node, options.settings) or options.kept.get(node.name, "")
+    protection = node_protection(node, options.settings, is_advice=options.is_advice)
+    return protection or options.kept.get(node.name, "")
 
 
 def _owner_hold(view: View, pod: Pod) -> str:

@@ -28,3 +28,5 @@ class Options:
     # Whether pods may also move between nodes that stay, or to empty ones, to free more nodes.
     # If not, each freed node's moves are independent of the others' in all but their order.
     rearrange: bool = True
+    # Nothing will be done about the plan, so it may free Karpenter's nodes too.
+    is_advice: bool = False

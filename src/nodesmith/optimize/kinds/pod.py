@@ -248,6 +248,14 @@ class Pod(Object):
         ready = self.condition("Ready")
         return ready is not None and ready.status == "True"
 
+    @property
+    def is_unschedulable(self) -> bool:
+        """Whether the scheduler has found no node for it, not even by preemption."""
+        if self.spec.node_name or self.status.nominated_node_name or self.is_terminating:
+            return False
+        scheduled = self.condition("PodScheduled")
+        return scheduled is not None and scheduled.reason == "Unschedulable"
+
     def condition(self, name: str) -> Condition | None:
         return next((each for each in self.status.conditions if each.type == name), None)
 

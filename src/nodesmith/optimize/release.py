@@ -1,0 +1,28 @@
+"""Taking the optimizer's marks off other people's objects when it is uninstalled."""
+
+from nodesmith.disruption.api import DisruptionLedger
+from nodesmith.kube.discovery import Discovery
+from nodesmith.kube.meta import Object
+from nodesmith.kube.revise import revise
+from nodesmith.kube.scope import Scope
+from nodesmith.kube.snapshot import Snapshot
+from nodesmith.optimize.actions import clones, leaks, quota_rules, scc
+from nodesmith.optimize.actions.quota_rules import ResourceQuota
+from nodesmith.optimize.kinds import Node, Pod
+from nodesmith.optimize.pools import kinds as pool_kinds
+from nodesmith.optimize.settings import OptimizeSettings
+from nodesmith.runtime.footprint import Departure
+
+_KINDS: tuple[type[Object], ...] = (Node, DisruptionLedger, *pool_kinds.WATCHED)
+
+
+async def release(settings: OptimizeSettings, departure: Departure) -> None:
+    client, discovery = departure.client, Discovery(departure.client)
+    marked: list[Object] = [*await client.list(Pod, Scope(label_selector=clones.CLONE_LABEL))]
+    for kind in _KINDS:
+        if await discovery.serves(kind.resource):
+            marked += await client.list(kind)
+    await leaks.collect(client, Snapshot(marked), settings.namespace, active=())
+    for quota in await client.list(ResourceQuota, Scope(label_selector=quota_rules.LIFTED_LABEL)):
+        await revise(client, quota, lambda it: quota_rules.restore_patch(it, lambda uid: True))
+    await scc.delete_accounts(client, settings)

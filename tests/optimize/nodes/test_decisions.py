@@ -1,0 +1,136 @@
+"""Pools and proposals, as pure decisions."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from nodesmith.kube.snapshot import Snapshot
+from nodesmith.optimize.actions import inherited, scc
+from nodesmith.optimize.footprint import footprint
+from nodesmith.optimize.kinds import Node, Pod, ReplicaSet
+from nodesmith.optimize.pools import resizing
+from nodesmith.optimize.pools.kinds import CLUSTER_API, NATIVE, OLDER_CLUSTER_API, OPENSHIFT
+from nodesmith.optimize.pools.survey import pools
+from nodesmith.optimize.proposals.nodes import additions, removals
+from nodesmith.optimize.settings import ConsolidationSettings, OptimizeSettings
+from nodesmith.runtime.footprint import OPENSHIFT_APIS, Apis, Site
+from tests.support.builders import build
+
+NOW = datetime(2026, 1, 1, tzinfo=UTC)
+AUTOMATIC = OptimizeSettings(consolidation=ConsolidationSettings(mode="Automatic"))
+MINIMUM = f"{CLUSTER_API.bounds_prefix}min-size"
+
+
+def owned(name, kind, owner):
+    reference = {
+        "apiVersion": "x/v1",
+        "kind": kind,
+        "name": owner,
+        "uid": owner,
+        "controller": True,
+    }
+    return {"name": name, "namespace": "ns", "uid": name, "ownerReferences": [reference]}
+
+
+def node(name, **metadata):
+    spec, status = {"providerID": f"vm://{name}"}, {"allocatable": {"cpu": "4"}}
+    return build(Node, {"metadata": {"name": name, **metadata}, "spec": spec, "status": status})
+
+
+def pod(name, node_name, cpu):
+    containers = [{"name": "app", "resources": {"requests": {"cpu": cpu}}}]
+    refused = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}
+    body = {
+        "metadata": owned(name, "Thing", "thing"),
+        "spec": {"nodeName": node_name, "containers": containers},
+        "status": {"conditions": [] if node_name else [refused]},
+    }
+    return build(Pod, body)
+
+
+def pool(api=CLUSTER_API, names="abc", replicas=3, marks=None, **metadata):
+    top = {"name": "pool", "namespace": "ns", "uid": "pool", **metadata}
+    objects = [build(api.groups[-1], {"metadata": top, "spec": {"replicas": replicas}})]
+    if api.deployment:
+        objects.append(build(api.machine_set, {"metadata": owned("set", "Deployment", "pool")}))
+    for name in names:
+        its = owned(name, "MachineSet", objects[bool(api.deployment)].name)
+        its["annotations"] = marks or {}
+        objects.append(
+            build(api.machine, {"metadata": its, "spec": {"providerID": f"vm://{name}"}})
+        )
+    return objects
+
+
+def summary(specs):
+    return [(spec.target.name, spec.mode) for spec in specs]
+
+
+@pytest.mark.parametrize("api", [NATIVE, OPENSHIFT, CLUSTER_API, OLDER_CLUSTER_API])
+def test_a_pool_is_freed_down_to_its_minimum(api):
+    bounded = pool(api, annotations={f"{api.bounds_prefix}min-size": "2"})
+    objects = [*map(node, "abc"), pod("p", "a", "1"), pod("q", "b", "1")]
+    assert summary(removals(Snapshot([*objects, *bounded]), AUTOMATIC, NOW)) == [("c", "Automatic")]
+    assert len(removals(Snapshot([*objects, *pool(api)]), AUTOMATIC, NOW)) == 2
+
+
+@pytest.mark.parametrize(
+    ("options", "problem"),
+    [
+        ({"replicas": 4}, "3 machines for 4 replicas"),
+        ({"names": "abcd", "replicas": 4}, "without a ready node"),
+        ({"marks": {CLUSTER_API.delete_marks[0]: ""}}, "marked for deletion"),
+        ({"annotations": {MINIMUM: "-1"}}, "not a count"),
+        ({"annotations": {MINIMUM: "9" * 5000}}, "not a count"),
+        ({"labels": {"topology.cluster.x-k8s.io/owned": ""}}, "topology"),
+        ({"deletionTimestamp": NOW}, "being deleted"),
+    ],
+)
+def test_a_pool_in_doubt_is_left_alone(options, problem):
+    view = Snapshot([*map(node, "abc"), *pool(**options)])
+    [found] = pools(view, AUTOMATIC.consolidation)
+    assert problem in found.problem
+    assert removals(view, AUTOMATIC, NOW) == []
+
+
+@pytest.mark.parametrize("labels", [{}, {"karpenter.sh/nodepool": "general"}])
+def test_nodes_without_a_pool_are_only_recommended(labels):
+    view = Snapshot([node("a", labels=labels), node("b", labels=labels), pod("p", "a", "1")])
+    assert summary(removals(view, AUTOMATIC, NOW)) == [("b", "Recommend")]
+    view = Snapshot([node("a", labels=labels), pod("p", "a", "3"), pod("q", "", "3")])
+    assert summary(additions(view, AUTOMATIC)) == [("a", "Recommend")]
+
+
+def test_a_node_that_has_just_joined_stays():
+    view = Snapshot([*(node(name, creationTimestamp=NOW) for name in "abc"), *pool()])
+    assert removals(view, AUTOMATIC, NOW + timedelta(minutes=9)) == []
+    assert len(removals(view, AUTOMATIC, NOW + timedelta(minutes=11))) == 2
+
+
+@pytest.mark.parametrize(("replicas", "cpu", "after"), [(1, "3", [3]), (1, "5", []), (3, "3", [])])
+def test_a_pool_grows_only_for_pods_that_fit_and_that_no_node_is_coming_for(replicas, cpu, after):
+    pods = [pod("p", "a", "3"), pod("q", "", cpu), pod("r", "", cpu)]
+    view = Snapshot([node("a"), *pods, *pool(names="a", replicas=replicas)])
+    assert [spec.replicas.after for spec in additions(view, AUTOMATIC)] == after
+
+
+def test_a_size_that_somebody_has_set_since_is_not_reverted():
+    marks = {resizing.SCALED_BY: "ours,theirs"}
+    for replicas, spec in ((2, {"replicas": 3}), (7, None)):
+        patch = resizing.revert_patch(pool(replicas=replicas, annotations=marks)[0], "ours", 3, 2)
+        assert patch.get("spec") == spec
+        assert patch["metadata"] == {"annotations": {resizing.SCALED_BY: "theirs"}}
+
+
+@pytest.mark.parametrize(("name", "is_reset"), [("turbo-scheduler", True), ("custom", False)])
+def test_only_kubeturbos_scheduler_is_reset(name, is_reset):
+    metadata = {"name": "web", "labels": {"kubeturbo.io": "gc"}}
+    body = {"metadata": metadata, "spec": {"template": {"spec": {"schedulerName": name}}}}
+    assert ("spec" in inherited.repair_patch(build(ReplicaSet, body))) == is_reset
+
+
+@pytest.mark.parametrize("versions", [frozenset(), OPENSHIFT_APIS])
+def test_only_on_openshift_may_the_operator_impersonate_or_grant(versions):
+    needs = footprint(AUTOMATIC, Site("nodesmith", "nodesmith", Apis(versions))).permissions
+    assert any("impersonate" in need.verbs for need in needs) == bool(versions)
+    assert any(need.resource == scc.ClusterBinding.resource for need in needs) == bool(versions)
