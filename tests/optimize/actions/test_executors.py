@@ -216,14 +216,16 @@ async def test_a_deleted_action_is_undone_by_the_spec_that_it_started_with(sandb
 
 
 async def test_a_kill_under_a_lowered_limit_reverts(sandbox):
-    app = await App(sandbox).deploy(1, container={"resources": {"limits": BIG}})
+    app = await App(sandbox).deploy(
+        1, requests=cpu("1"), container={"resources": {"limits": cpu("1")}}
+    )
     async with operating(sandbox, settle=600):
-        await app.resize(part="limits")
-        (pod,) = await app.has_pods(["100m"])
+        await app.resize(cpu("1"), SMALL | {"cpu": "600m"}, part="limits")
+        (pod,) = await app.has_pods(["600m"])
         patch = {"metadata": {"annotations": {"sandbox.nodesmith.dev/oom-kill": "once"}}}
         await app.client.patch(kinds.Pod, pod.key, patch)
         await app.reaches("Failed", "ran out of memory at that size; undone")
-    assert uids(await app.has_pods(["200m"])) == uids([pod])
+    assert uids(await app.has_pods(["1"])) == uids([pod])
     await app.remove()
 
 

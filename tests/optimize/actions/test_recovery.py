@@ -17,7 +17,7 @@ from tests.support.actions import (
 )
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.asyncio(loop_scope="module")
+pytestmark = [pytest.mark.asyncio(loop_scope="module"), pytest.mark.timeout(600)]
 
 HARD = {"requests.cpu": "200m", "requests.memory": "256Mi"}
 
@@ -127,7 +127,10 @@ async def test_deleted_at_any_step_it_is_undone_or_whole(sandbox, prepare, write
     assert await has_ended(apps[-1])
     is_made = {}
     for app in apps:
-        has_succeeded = (await app.action()).status.phase == "Succeeded"
+        status = (await app.action()).status
+        has_succeeded = status.phase == "Succeeded" or bool(
+            status.journal and "end" in status.journal.notes
+        )
         is_made[app] = has_succeeded or bool(kept_sizes(await app.workload()))
         await meddle(app, "edit")
         await app.withdraw()
