@@ -53,6 +53,7 @@ FORMS = {
     "thousands": CLEAN.replace(",1200", ',"1,200"'),
     "units": CLEAN.replace("1.5,1200", "1.5m,1200Mi"),
     "title": f"sep=,\nUsage, January\n\n{CLEAN},,,\n\n# end\n",
+    "decomposed": CLEAN.replace("é", "e\u0301", 1),
     "two exports": CLEAN + CLEAN,
     "columns": "Memory (MiB),Note,CPU Milli,TIMESTAMP,Workload\n8,,0,1768381200,web\n"
     '"1300","a, ""b""\nc",2,1768381500,café\n1200,,1.5,1768381200, café \n',

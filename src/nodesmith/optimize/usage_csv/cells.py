@@ -14,11 +14,11 @@ from nodesmith.optimize.usage_csv.sheet import Sheet
 _GAPS = frozenset(
     ("", "-", "\N{EN DASH}", "\N{EM DASH}", "na", "n/a", "#n/a", "nan", "null", "none", "\\n")
 )
-_UNITS = {"cpu": ("m",), "memory": ("MiB", "Mi")}
+_UNITS = {"cpu": ("millicores", "m"), "memory": ("MiB", "Mi")}
 _LARGEST_AMOUNT = 1e11
 _LATEST = 2**33
 _EITHER_WAY = re.compile(r"\+?[1-9]\d{0,2}[.,]\d{3}(?!\d)")
-_LAST_MARK = re.compile(r"([.,])\d*[^.,]*$")
+_LAST_MARK = re.compile(r"([.,])[^.,]*$")
 _GROUPED = {
     mark: re.compile(
         rf"\+?[1-9]\d{{0,2}}(?:(?:[{other}'\u2019\s]\d{{2,3}})*[{other}'\u2019\s]\d{{3}})(?:[{mark}]\d*)?"

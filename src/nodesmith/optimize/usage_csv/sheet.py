@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import count, islice
@@ -23,7 +24,7 @@ _SEPARATORS = ",;\t| "
 # A title or comments may come first.
 _HEADER_LINES = 50
 # Few enough rows to die young, which spares the garbage collector.
-_BATCH = 500
+_BATCH = 64
 
 
 class Column(NamedTuple):
@@ -104,22 +105,25 @@ class Sheet:
 
     def _read_columns(self) -> dict[str, Column]:
         seen = {name: defaultdict[str, int](count().__next__) for name in self._places}
-        parts: dict[str, list[np.typing.NDArray[np.int32]]] = {name: [] for name in seen}
+        codes: dict[str, list[int]] = {name: [] for name in seen}
         rows = map(itemgetter(1), self._rows())
         while batch := list(islice(rows, _BATCH)):
             for name, place in self._places.items():
-                codes = map(seen[name].__getitem__, map(itemgetter(place), batch))
-                parts[name].append(np.fromiter(codes, np.int32, len(batch)))
-        if not parts["workload"]:
+                codes[name] += map(seen[name].__getitem__, map(itemgetter(place), batch))
+        if not codes["workload"]:
             raise InputError(f"{self.name} has no rows below its header")
         return {
-            name: Column([text.strip() for text in seen[name]], np.concatenate(parts[name]))
+            name: Column(list(map(_cleaned, seen[name])), np.array(codes[name], np.int32))
             for name in seen
         }
 
 
 def _known(cells: Sequence[str]) -> list[str]:
     return [_SPELLINGS.get(re.sub(r"[\W_]", "", cell).lower(), "") for cell in cells]
+
+
+def _cleaned(text: str) -> str:
+    return unicodedata.normalize("NFC", text.strip())
 
 
 def _is_filler(row: Sequence[str]) -> bool:
