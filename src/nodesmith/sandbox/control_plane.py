@@ -124,6 +124,12 @@ class ControlPlane:
 
     def stop_api_server(self) -> None:
         """Kill the API server, as a crash would."""
+        if self.binaries.controller_manager in self._processes:
+            # It exits if the server goes before its controllers have started.
+            self._wait_until(
+                lambda: self._answers("/api/v1/namespaces/default/serviceaccounts/default"),
+                self.binaries.controller_manager,
+            )
         self._processes.pop(self.binaries.api_server).kill()
 
     def start_controller_manager(self) -> None:
