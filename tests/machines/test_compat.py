@@ -3,7 +3,6 @@
 import asyncio
 import re
 import signal
-import socket
 import subprocess
 from contextlib import aclosing, contextmanager
 from pathlib import Path
@@ -238,15 +237,6 @@ async def test_an_empty_bucket_holds_up_no_lease_watch_or_other_client(cluster, 
             await other.get(Namespace, "default")
         assert held.cancel()
         await asyncio.wait([held])
-
-
-@pytest.fixture
-def port():
-    # Bound but not listening, so that nothing else is given the port meanwhile.
-    with socket.socket() as reservation:
-        reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        reservation.bind(("127.0.0.1", 0))
-        yield reservation.getsockname()[1]
 
 
 async def test_metrics_that_need_a_certificate_never_share_the_port(client, tmp_path, port):

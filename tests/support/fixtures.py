@@ -3,6 +3,7 @@
 import contextlib
 import secrets
 import shutil
+import socket
 
 import pytest
 
@@ -123,6 +124,15 @@ async def client(cluster):
     """The administrator's client of `cluster`."""
     async with Client(await load_credentials(cluster.kubeconfig)) as client:
         yield client
+
+
+@pytest.fixture
+def port():
+    # Bound but not listening, so that nothing else is given the port meanwhile.
+    with socket.socket() as reservation:
+        reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        reservation.bind(("127.0.0.1", 0))
+        yield reservation.getsockname()[1]
 
 
 @pytest.fixture

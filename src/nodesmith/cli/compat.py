@@ -2,6 +2,9 @@
 
 import asyncio
 import os
+import signal
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -17,6 +20,10 @@ if TYPE_CHECKING:
 
 app = typer.Typer(no_args_is_help=True, help="Run the operator with another program's flags.")
 
+_PrintSettings = Annotated[
+    bool, typer.Option("--print-settings", help="Print the settings as YAML, and exit.")
+]
+
 
 @app.command(context_settings={"ignore_unknown_options": True})
 def machine_controller_manager(
@@ -24,38 +31,24 @@ def machine_controller_manager(
         list[str] | None,
         typer.Argument(metavar="FLAG", help="Such as --namespace=NS --port=10258 --v=3."),
     ] = None,
-    print_settings: Annotated[
-        bool, typer.Option("--print-settings", help="Print the settings as YAML, and exit.")
-    ] = False,
+    print_settings: _PrintSettings = False,
 ) -> None:
     """Run the machines area with the flags of machine-controller-manager and its sidecar."""
-    import structlog
-
     from nodesmith.fleet.operator import run_operator
     from nodesmith.fleet.settings import Settings
     from nodesmith.kube.client import Client
     from nodesmith.kube.credentials.pod import in_pod
-    from nodesmith.kube.manifests import dump_manifests
     from nodesmith.kube.throttle import limited_to
     from nodesmith.machines.compat import translate
-    from nodesmith.runtime.logs import configure_logging
     from nodesmith.runtime.settings import SettingsFile
     from nodesmith.runtime.signals import until_stopped
 
-    try:
+    with _usage_errors():
         translation = translate(flags or (), in_pod=in_pod(os.environ))
         settings = _settings(translation.settings)
-    except InputError as error:
-        typer.echo(f"error: {error}", err=True)
-        raise typer.Exit(2) from error
-    configure_logging(settings.log.level, settings.log.format)
-    if translation.without_effect:
-        structlog.get_logger().warning(
-            "these flags have no effect in nodesmith", flags=translation.without_effect
-        )
+    _announce(settings, translation.without_effect)
     if print_settings:
-        header = {"apiVersion": settings.api_version, "kind": settings.kind}
-        typer.echo(dump_manifests([header | translation.settings]), nl=False)
+        _print(settings, translation.settings)
         return
 
     async def run() -> None:
@@ -66,6 +59,69 @@ def machine_controller_manager(
                 await run_operator(client, areas_named(["machines"]), fixed)
 
     asyncio.run(until_stopped(run()))
+
+
+@app.command(context_settings={"ignore_unknown_options": True})
+def kubeturbo(
+    flags: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="FLAG", help="Such as --turboconfig=FILE --v=2."),
+    ] = None,
+    print_settings: _PrintSettings = False,
+) -> None:
+    """Run the optimize area with the flags and config files of kubeturbo."""
+    from nodesmith.fleet.operator import run_operator
+    from nodesmith.kube.client import Client
+    from nodesmith.kube.credentials import load_credentials
+    from nodesmith.kube.throttle import limited_to
+    from nodesmith.optimize.compat.flags import RATE, translate
+    from nodesmith.optimize.compat.reloading import ReloadedSettings
+    from nodesmith.runtime.signals import until_stopped
+
+    with _usage_errors():
+        translation = translate(flags or (), os.environ)
+        settings = ReloadedSettings(translation.settings, translation.autoreload, _settings)
+    ignored = [*translation.without_effect, *settings.without_effect]
+    _announce(settings.live.value, ignored)
+    if print_settings:
+        _print(settings.live.value, settings.content)
+        return
+
+    async def run() -> None:
+        credentials = await load_credentials(translation.kubeconfig, server=translation.server)
+        with limited_to(RATE):
+            async with Client(credentials, user_agent="nodesmith-operator") as client:
+                await run_operator(client, areas_named(["optimize"]), settings)
+
+    asyncio.run(until_stopped(run(), signal.SIGQUIT, signal.SIGHUP))
+
+
+@contextmanager
+def _usage_errors() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        typer.echo(f"error: {error}", err=True)
+        raise typer.Exit(2) from error
+
+
+def _announce(settings: "Settings", without_effect: Sequence[str]) -> None:
+    import structlog
+
+    from nodesmith.runtime.logs import configure_logging
+
+    configure_logging(settings.log.level, settings.log.format)
+    if without_effect:
+        structlog.get_logger().warning(
+            "these flags have no effect in nodesmith", flags=without_effect
+        )
+
+
+def _print(settings: "Settings", content: "Json") -> None:
+    from nodesmith.kube.manifests import dump_manifests
+
+    header = {"apiVersion": settings.api_version, "kind": settings.kind}
+    typer.echo(dump_manifests([header | content]), nl=False)
 
 
 def _settings(content: "Json") -> "Settings":

@@ -23,7 +23,7 @@ from nodesmith.runtime.live import Live
 from nodesmith.runtime.logs import configure_logging
 from nodesmith.runtime.manager import Manager
 from nodesmith.runtime.metrics_tls import MutualTls
-from nodesmith.runtime.settings import SettingsFile
+from nodesmith.runtime.settings import SettingsSource
 
 log = structlog.get_logger()
 
@@ -31,7 +31,7 @@ CLUSTER_CLIENT_CA = Scope("kube-system", "extension-apiserver-authentication")
 
 
 async def run_operator(
-    client: Client, areas: Sequence[AreaEntry], settings: SettingsFile[Settings]
+    client: Client, areas: Sequence[AreaEntry], settings: SettingsSource[Settings]
 ) -> None:
     """Run until cancelled."""
     live = settings.live

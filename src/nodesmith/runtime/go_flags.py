@@ -1,16 +1,19 @@
 """Command lines as Go's pflag reads them, for the `compat` commands."""
 
 import difflib
+import ipaddress
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from nodesmith.errors import InputError
+from nodesmith.runtime.settings import check_namespace
 
 # From a flag's text to its value. It raises InputError, without naming the flag.
 Reader = Callable[[str], Any]
 
+_DEBUG_VERBOSITY = 4
 _INTEGER = re.compile(r"[-+]?[0-9][0-9a-fA-FoOxX_]{0,31}")
 _OCTAL = re.compile(r"[-+]?0[0-9_]+")
 
@@ -48,6 +51,25 @@ def positive_number(text: str) -> float:
 
 def names(text: str) -> list[str]:
     return [name for part in text.split(",") if (name := part.strip())]
+
+
+def namespace_name(text: str) -> str:
+    try:
+        check_namespace(text)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    return text
+
+
+def ip_address(text: str) -> str:
+    try:
+        return str(ipaddress.ip_address(text))
+    except ValueError:
+        raise InputError(f"{text!r} is not an IP address") from None
+
+
+def log_level(text: str) -> str:
+    return "debug" if integer(0)(text) >= _DEBUG_VERBOSITY else "info"
 
 
 # All of klog's but `v`, with those that only older releases have.

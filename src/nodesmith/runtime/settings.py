@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from datetime import timedelta
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 import structlog
 
@@ -55,6 +55,13 @@ def _decode_duration(kind: type, value: Any) -> Duration:
         return Duration(seconds=parse_duration(value).total_seconds())
     except InputError as error:
         raise ValueError(str(error)) from error
+
+
+class SettingsSource(Protocol[SettingsT]):
+    live: Live[SettingsT]
+
+    async def watch(self) -> None:
+        """Keep `live` up to date, until cancelled."""
 
 
 class SettingsFile(Generic[SettingsT]):

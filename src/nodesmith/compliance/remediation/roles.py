@@ -3,10 +3,10 @@
 from nodesmith.compliance.remediation.pools import GROUP
 from nodesmith.kube.meta import Json
 from nodesmith.runtime.footprint import Site
+from nodesmith.runtime.roles import aggregated_roles
 
 AGGREGATE_LABEL = "nodesmith.dev/aggregate-to-remediation"
 
-_RBAC = "rbac.authorization.k8s.io"
 _PATCH = ("get", "patch")
 _MANAGE = ("get", "create", "patch", "delete")
 
@@ -26,28 +26,9 @@ _STOCK = (
 
 def remediation_roles(site: Site) -> list[Json]:
     """Return the aggregated role, its binding to the operator, and the role that it starts with."""
-    name = f"{site.name}-{site.namespace}-remediation"
-    labels = {AGGREGATE_LABEL: "true"}
     rules = [
         {"apiGroups": [group], "resources": list(resources), "verbs": list(verbs)}
         | ({"resourceNames": list(names)} if names else {})
         for group, resources, verbs, names in _STOCK
     ]
-    role = {"apiVersion": f"{_RBAC}/v1", "kind": "ClusterRole"}
-    return [
-        {**role, "metadata": {"name": f"{name}-stock", "labels": labels}, "rules": rules},
-        {
-            **role,
-            "metadata": {"name": name},
-            "aggregationRule": {"clusterRoleSelectors": [{"matchLabels": labels}]},
-        },
-        {
-            **role,
-            "kind": "ClusterRoleBinding",
-            "metadata": {"name": name},
-            "roleRef": {"apiGroup": _RBAC, "kind": "ClusterRole", "name": name},
-            "subjects": [
-                {"kind": "ServiceAccount", "name": site.name, "namespace": site.namespace}
-            ],
-        },
-    ]
+    return aggregated_roles(site, "remediation", AGGREGATE_LABEL, rules)

@@ -3,10 +3,12 @@
 import asyncio
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from nodesmith.kube.credentials import pod
 from nodesmith.kube.credentials.access import Credentials
+from nodesmith.kube.credentials.connection import Connection
 from nodesmith.kube.credentials.context import context_connection
 from nodesmith.kube.credentials.kubeconfig import Kubeconfig, read_kubeconfig
 from nodesmith.kube.credentials.renewal import RenewingCredentials
@@ -17,11 +19,13 @@ async def load_credentials(
     kubeconfig: Path | None = None,
     context: str | None = None,
     environ: Mapping[str, str] = os.environ,
+    server: str = "",
 ) -> Credentials:
     """Find the cluster and obtain credentials for it, or raise CredentialsError.
 
     The files read are `kubeconfig`, else those in KUBECONFIG, else ~/.kube/config. A pod's own
-    account serves if they select no context and neither argument was given.
+    account serves if they select no context and neither argument was given. `server`
+    replaces the address in either.
     """
     environ = dict(environ)
     files = [kubeconfig.absolute()] if kubeconfig else _default_files(environ)  # noqa: ASYNC240
@@ -29,20 +33,23 @@ async def load_credentials(
     def read() -> Kubeconfig:
         return read_kubeconfig(files if kubeconfig else filter(_may_exist, files))
 
+    def aimed(connection: Connection) -> Connection:
+        return replace(connection, server=server) if server else connection
+
     config = await asyncio.to_thread(read)
     # The name is fixed here, so that `kubectl config use-context` cannot move us.
     name = context or config.current_context
     if name and config.files:
         return await RenewingCredentials.start(
-            context_connection(config, name, environ),
-            lambda: context_connection(read(), name, environ),
+            aimed(context_connection(config, name, environ)),
+            lambda: aimed(context_connection(read(), name, environ)),
             namespace=config.contexts[name].section.namespace or "default",
             in_cluster=False,
         )
     if kubeconfig or context or not pod.in_pod(environ):
         raise _nothing_selected(config, files)
     pod.require_service_account(environ)
-    connection = pod.pod_connection(environ)
+    connection = aimed(pod.pod_connection(environ))
     return await RenewingCredentials.start(
         connection, lambda: connection, namespace=pod.pod_namespace(environ), in_cluster=True
     )

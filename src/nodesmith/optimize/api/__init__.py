@@ -1,7 +1,7 @@
 """The kinds of the optimize area. The CRDs and the reference page come from these."""
 
 from nodesmith.kube.crd import Column, Definition
-from nodesmith.optimize.api import history
+from nodesmith.optimize.api import gitops, history, orm
 from nodesmith.optimize.api.action import Action
 from nodesmith.optimize.api.policy import ContainerVerticalScale, PolicyBinding, SLOHorizontalScale
 
@@ -9,6 +9,8 @@ _VALIDITY = (Column.condition("Valid"), Column.age())
 
 DEFINITIONS = (
     *history.DEFINITIONS,
+    *gitops.DEFINITIONS,
+    *orm.DEFINITIONS,
     Definition(ContainerVerticalScale, columns=_VALIDITY),
     Definition(SLOHorizontalScale, columns=_VALIDITY, short_names=("sloscale",)),
     Definition(PolicyBinding, columns=(Column("Policy", ".spec.policyRef.name"), *_VALIDITY)),

@@ -8,6 +8,7 @@ from nodesmith.kube.informer import Handler
 from nodesmith.kube.meta import Key, Object
 from nodesmith.kube.mirror import Change
 from nodesmith.kube.scope import EVERYTHING, Scope
+from nodesmith.optimize import sources
 from nodesmith.optimize.actions import lifecycle, metrics, registry, turns
 from nodesmith.optimize.actions.executor import AT_ONCE
 from nodesmith.optimize.actions.journal import Run
@@ -54,7 +55,7 @@ class _Actions:
     async def run(self) -> None:
         handlers: dict[type[Object], Handler[Object]] = {
             **dict.fromkeys((Pod, *CONTROLLERS), self._on_workload),
-            **dict.fromkeys(_POLICIES, self._on_policy),
+            **dict.fromkeys((*_POLICIES, *sources.RULES), self._on_policy),
         }
         async with (
             self._cache.watch_all(Scope(self._namespace), {Action: self._on_action}),

@@ -14,6 +14,7 @@ from nodesmith.optimize.policies.current import current_sizes
 from nodesmith.optimize.policies.rules import Rules
 from nodesmith.optimize.protections import move_ceiling, node_protection, workload_ceiling
 from nodesmith.optimize.settings import OptimizeSettings
+from nodesmith.optimize.sources import change_ceiling
 from nodesmith.optimize.workloads import find_controller, target_of, whole_amounts
 
 
@@ -45,6 +46,7 @@ def _workload_allowances(
         for resize in spec.containers:
             yield _resizing(view, workload, resize, sizes.get(resize.name))
     yield workload_ceiling(view, spec.target, settings)
+    yield change_ceiling(view, spec, settings)
 
 
 def _resizing(

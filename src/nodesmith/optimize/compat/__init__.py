@@ -1,0 +1,1 @@
+"""The flags and config files of kubeturbo, as settings."""

@@ -1,0 +1,1 @@
+"""Changing a workload through the object that owns it."""
