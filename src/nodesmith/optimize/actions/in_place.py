@@ -11,7 +11,7 @@ from nodesmith.optimize.actions.executor import AT_ONCE, Done, Outcome, Wait
 from nodesmith.optimize.actions.journal import Run
 from nodesmith.optimize.actions.pod_rules import Baseline, Trouble, changes_for
 from nodesmith.optimize.actions.resize_rules import Sizes, afters, befores, differing
-from nodesmith.optimize.kept_sizes import Kept, declared_sizes, is_same, kept_sizes, sizes_patch
+from nodesmith.optimize.kept_sizes import Kept, declared_sizes, kept_sizes, sizes_patch
 from nodesmith.optimize.kinds import Controller, Pod
 from nodesmith.optimize.policies.current import current_sizes, template_sizes
 from nodesmith.optimize.protections import pod_protection
@@ -121,9 +121,7 @@ async def retreat(run: Run, workload: Controller, only: Collection[str] | None =
     """Give the pods that have our size their old one again. Done names those that are left."""
     current = current_sizes(run.view, workload)
     # Where the workload itself has come to have the new size, its pods are right.
-    old = {
-        c.name: c.before for c in run.spec.containers if not is_same(current.get(c.name), c.after)
-    }
+    old = {name: befores(run.spec)[name] for name in differing(current, afters(run.spec))}
     pods = pod_rules.live_pods(run.view, run.spec.target)
     pods = [pod for pod in pods if only is None or pod.name in only]
     waits, refusals = [], []

@@ -18,11 +18,16 @@ Sizes = Mapping[str, Size]
 
 
 def befores(spec: ActionSpec) -> Sizes:
-    return {each.name: each.before for each in spec.containers}
+    return {each.name: _whole(each.before) for each in spec.containers}
 
 
 def afters(spec: ActionSpec) -> Sizes:
-    return {each.name: each.after for each in spec.containers}
+    return {each.name: _whole(each.after) for each in spec.containers}
+
+
+def _whole(size: Size) -> Size:
+    """A missing request is the limit, but a patch that leaves it out would keep the old one."""
+    return replace(size, requests={**size.limits, **size.requests})
 
 
 def differing(sizes: Sizes, wanted: Sizes) -> list[str]:
