@@ -13,12 +13,17 @@ spec:
     metadata:
       labels:
         app: web
+      annotations:
+        # What it uses in the sandbox: far less than it asks for.
+        sandbox.nodesmith.dev/cpu: 400m
     spec:
       nodeSelector:
         node-role.kubernetes.io/edge: ""
       containers:
         - name: web
           image: registry.k8s.io/pause:3.10
+          resources:
+            requests: {cpu: "3"}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

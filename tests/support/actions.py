@@ -28,6 +28,7 @@ from nodesmith.sandbox.sandbox import Sandbox
 from tests.support.fixtures import logs_reported, refusals_reported
 from tests.support.waiting import eventually
 
+CONTROLLERS = (action, quotas, sizes)
 HOME = OptimizeSettings().namespace
 POLICY_API = "policy.turbonomic.io/v1alpha1"
 BIG = {"cpu": "200m", "memory": "256Mi"}
@@ -67,7 +68,9 @@ class MortalClient(Client):
 
 
 @contextlib.asynccontextmanager
-async def operating(sandbox, fate=None, user_agent="nodesmith", sections=None, also=(), **options):
+async def operating(
+    sandbox, fate=None, user_agent="nodesmith", sections=None, controllers=CONTROLLERS, **options
+):
     """Run the controllers under the operator's account. Durations are in seconds."""
     options = {"settle": 0, "timeout": 600, "patience": 600, **options}
     options |= {name: Duration(seconds=options[name]) for name in ("settle", "timeout", "patience")}
@@ -83,7 +86,7 @@ async def operating(sandbox, fate=None, user_agent="nodesmith", sections=None, a
         cache.watch_all(Scope(HOME), {Action: id}),
     ):
         shared = Shared(context, settings)
-        async with background(race(*(each.run(shared) for each in (action, quotas, sizes, *also)))):
+        async with background(race(*(each.run(shared) for each in controllers))):
             yield cache
 
 

@@ -115,8 +115,10 @@ class Ledger:
             except NodesmithError as error:
                 failures += 1
                 log.warning("permits of deleted nodes not checked", error=str(error))
+                # Not `wait_for`, which in Python 3.11 can swallow a cancellation.
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._changed.wait(), jittered(RETRY.delay(failures)))
+                    async with asyncio.timeout(jittered(RETRY.delay(failures))):
+                        await self._changed.wait()
                 self._changed.set()
 
     def _wake_outdated(self) -> None:

@@ -11,7 +11,9 @@ from nodesmith.sandbox.sandbox import OPERATOR_USER
 from tests.support.processes import working_in
 
 
-def test_the_demo_makes_tunes_connects_scans_and_rolls_nodes(new_sandbox, monkeypatch, capsys):
+def test_the_demo_makes_tunes_connects_scans_rolls_and_frees_nodes(
+    new_sandbox, monkeypatch, capsys
+):
     made = []
 
     def audited(**options):
@@ -23,6 +25,7 @@ def test_the_demo_makes_tunes_connects_scans_and_rolls_nodes(new_sandbox, monkey
     demo()
     [sandbox], told = made, capsys.readouterr().out
     before, _, after = told.partition("Rolling the pool edge")
+    after, _, saved = after.partition("Sizing web by what it uses")
 
     edge = [vm for vm in sandbox.cloud.history if vm.machine_name.startswith("edge-")]
     assert len(edge) == 4
@@ -56,10 +59,19 @@ def test_the_demo_makes_tunes_connects_scans_and_rolls_nodes(new_sandbox, monkey
 
     writes = [w for w in sandbox.control_plane.writes() if w.user == OPERATOR_USER]
     evicted = {w.name for w in writes if w.subresource == "eviction" and w.name.startswith("web-")}
+    packed = set(re.findall(r"pod (\S+) is evicted", saved))
+    evicted -= packed
     assert evicted == set(re.findall(r"pod (\S+) is evicted", after))
     assert f"after {len(evicted)} evictions, web never had fewer than 3 of 4 pods ready" in after
     assert len(evicted) >= 4
-    assert "Cleaned up" in after
+
+    assert len({w.name for w in writes if w.subresource == "resize"} - packed) >= 2
+    assert re.search(r"the same 4 pods now request \d+m", saved)
+    [retired] = [vm for vm in edge[2:] if vm.provider_id not in sandbox.cloud.vms]
+    assert f"held by Machine/nodesmith/{retired.machine_name}" in saved
+    assert "after 2 evictions, web never had fewer than 3 of 4 pods ready" in saved
+    assert "Planning again finds 0 nodes to free" in saved
+    assert "Cleaned up" in saved
     assert working_in(sandbox.control_plane.directory) == []
 
 

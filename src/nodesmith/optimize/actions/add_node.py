@@ -1,11 +1,9 @@
 """AddNode: raise a pool's replicas, and wait until the new nodes are ready."""
 
-from functools import partial
-
-from nodesmith.kube.revise import revise
 from nodesmith.kube.view import View
 from nodesmith.optimize.actions.executor import Done, Failed, Outcome, Wait
 from nodesmith.optimize.actions.journal import Run
+from nodesmith.optimize.actions.retirement import unsign
 from nodesmith.optimize.api.action import ActionSpec
 from nodesmith.optimize.kinds import Node
 from nodesmith.optimize.pools import resizing
@@ -49,16 +47,12 @@ async def advance(run: Run) -> Outcome:
     if ready < wanted:
         message = f"{pool} has {ready} of {wanted} nodes ready"
         return Failed(f"timed out: {message}") if run.is_overdue else Wait(message)
-    await revise(
-        run.context.client, pool.group, partial(resizing.unsign_patch, has_ended=uid.__eq__)
-    )
+    await unsign(run, pool)
     return Done(f"{pool} has {ready} ready nodes")
 
 
 async def undo(run: Run) -> Outcome:
     """The size stays: lowering it would leave it to the pool which machines go."""
     if pool := pool_at(run.view, run.spec.target, run.settings.consolidation):
-        client, uid = run.context.client, run.action.metadata.uid
-        if group := await client.find(type(pool.group), *pool.group.key):
-            await revise(client, group, partial(resizing.unsign_patch, has_ended=uid.__eq__))
+        await unsign(run, pool)
     return Done()

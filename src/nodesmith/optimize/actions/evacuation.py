@@ -9,11 +9,11 @@ from nodesmith.kube.view import View
 from nodesmith.optimize.actions import clones, quota, relocation
 from nodesmith.optimize.actions.executor import AT_ONCE, Done, Failed, Outcome, Wait
 from nodesmith.optimize.actions.journal import Run
+from nodesmith.optimize.api.action import Action, Phase
 from nodesmith.optimize.detectors import is_declared_daemon
 from nodesmith.optimize.kinds import Node, Pod
 from nodesmith.optimize.pools.fence import fence_patch, unfence_patch
 from nodesmith.optimize.pools.still import off_loop
-from nodesmith.optimize.proposals.difference import is_under_way
 from nodesmith.optimize.proposals.sync import ACTIONS_BY_TYPE
 from nodesmith.optimize.settings import OptimizeSettings
 from nodesmith.optimize.workloads import workload_of
@@ -28,13 +28,13 @@ _Verdict = tuple[str, list[tuple[str, str]], list[str]]
 async def plan_again(run: Run) -> str:
     """Note where the node's pods can go now, and fence the other spare nodes. Or say why not."""
     node = run.spec.target.name
-    problem, routes, spare = await off_loop(run.view, partial(_plan, node, run.settings))
+    actions = run.view.lookup(ACTIONS_BY_TYPE, "RemoveNode", run.settings.namespace)
+    due = {it.spec.target.name for it in actions if _is_due(it)}
+    problem, routes, spare = await off_loop(run.view, partial(_plan, node, due, run.settings))
     if problem:
         return f"node {node} is needed after all: {problem}"
-    if run.settings.consolidation.mode != "Automatic":
-        actions = run.view.lookup(ACTIONS_BY_TYPE, "RemoveNode", run.settings.namespace)
-        approved = {action.spec.target.name for action in actions if is_under_way(action)}
-        spare = [name for name in spare if name in approved]
+    is_automatic = run.settings.consolidation.mode == "Automatic"
+    spare = sorted((it for it in spare if is_automatic or it in due), key=lambda it: it not in due)
     await run.record(routes=routes)
     await fence(run, spare[:_MAX_FENCED] if routes else [])
     return ""
@@ -82,10 +82,19 @@ async def advance(run: Run) -> Outcome:
     return Wait(f"moving pod {pod.key}", AT_ONCE)
 
 
-def _plan(node: str, settings: OptimizeSettings, view: View) -> _Verdict:
+def _is_due(action: Action) -> bool:
+    is_wanted = action.spec.approved or action.spec.mode == "Automatic"
+    return is_wanted and action.status.phase in ("", Phase.QUEUED, Phase.RUNNING)
+
+
+def _plan(node: str, due: set[str], settings: OptimizeSettings, view: View) -> _Verdict:
+    """If it can be helped, no pod goes to a node whose own removal is due."""
     from nodesmith.optimize.proposals.nodes import removable
 
-    found = removable(view, settings, now(), leaving=(node,))
+    others = {name for name in due if view.get(Node, name)} - {node}
+    found = removable(view, settings, now(), leaving={node, *others})
+    if others and node not in found.freed_nodes:
+        found = removable(view, settings, now(), leaving={node})
     routes = [(f"{m.namespace}/{m.pod}", m.target) for m in found.moves if m.source == node]
     return found.why_kept(node), routes, [name for name in found.freed_nodes if name != node]
 

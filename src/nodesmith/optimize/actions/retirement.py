@@ -36,7 +36,7 @@ async def begin(run: Run, pool: Pool) -> None:
 
 
 async def advance(run: Run, it: Retirement, ledger: Ledger, holder: str) -> Outcome:
-    client, uid, node = run.context.client, run.action.metadata.uid, run.spec.target.name
+    node = run.spec.target.name
     pool = pool_at(run.view, it.pool, run.settings.consolidation)
     if pool is None:
         return Failed(f"{it.pool} has gone")
@@ -51,7 +51,7 @@ async def advance(run: Run, it: Retirement, ledger: Ledger, holder: str) -> Outc
     if machine or (run.view.get(Node, node) and not run.is_overdue):
         delay = SOON if run.elapsed < SOON * 40 else SOON * 20
         return Wait(f"machine {it.machine.name} is being deleted", delay, is_idle=True)
-    await revise(client, pool.group, partial(resizing.unsign_patch, has_ended=uid.__eq__))
+    await unsign(run, pool)
     await ledger.release(node, holder)
     return Done(f"machine {it.machine.name} is retired, and {pool} has {pool.replicas} replicas")
 
@@ -65,13 +65,19 @@ async def undo(run: Run, it: Retirement) -> bool:
         return True
     machine = await _machine(run, pool, it)
     if machine is None or machine.is_terminating:
-        await revise(client, group, partial(resizing.unsign_patch, has_ended=uid.__eq__))
+        await unsign(run, pool)
         return False
     # The size first: an unmarked surplus would cost another machine.
     before, name = it.replicas, machine.name
     await revise(client, group, lambda it: resizing.revert_patch(it, uid, before, before - 1, name))
     await revise(client, machine, lambda it: resizing.unmark_patch(pool.api, it, uid.__eq__))
     return True
+
+
+async def unsign(run: Run, pool: Pool) -> None:
+    client, uid = run.context.client, run.action.metadata.uid
+    if group := await client.find(type(pool.group), *pool.group.key):
+        await revise(client, group, partial(resizing.unsign_patch, has_ended=uid.__eq__))
 
 
 async def _lower(run: Run, it: Retirement, pool: Pool, machine: Machine) -> str:
@@ -84,7 +90,10 @@ async def _lower(run: Run, it: Retirement, pool: Pool, machine: Machine) -> str:
         return f"{pool} was scaled to {group.spec.replicas} meanwhile"
     if problem := pool.objection_to_losing(run.spec.target.name):
         return problem
-    await writer.patch(machine, resizing.mark_patch(pool.api, uid))
+    node = await run.context.client.find(Node, run.spec.target.name)
+    if node and not node.spec.unschedulable:
+        return f"somebody has uncordoned node {node.name}"
+    await writer.patch(machine, resizing.mark_patch(pool.api, machine, uid))
     patch = resizing.retire_patch(pool.api, group, machine.name, uid, now())
     await writer.patch(group, patch, if_unchanged=True)
     await run.record(lowered=True)

@@ -53,9 +53,10 @@ def revert_patch(group: Group, uid: str, before: int, after: int, machine: str =
     return patch
 
 
-def mark_patch(api: MachineApi, uid: str) -> Json:
+def mark_patch(api: MachineApi, machine: Machine, uid: str) -> Json:
     marks = dict.fromkeys(api.delete_marks, "true") | {RETIRED_BY: uid}
-    return {} if api.is_native else {"metadata": {"annotations": marks}}
+    is_marked = marks.items() <= machine.metadata.annotations.items()
+    return {} if api.is_native or is_marked else {"metadata": {"annotations": marks}}
 
 
 def unmark_patch(api: MachineApi, machine: Machine, has_ended: Callable[[str], bool]) -> Json:

@@ -46,6 +46,8 @@ class Pool:
     maximum: int
     # Why its size must not change now, as the end of a sentence about it.
     problem: str
+    # The nodes whose machines an Action has marked.
+    retiring: frozenset[str]
 
     def __str__(self) -> str:
         return str(target_of(self.group))
@@ -69,6 +71,8 @@ class Pool:
             return f"the machine of node {node} is being deleted"
         if self.machines[node].metadata.annotations.get(_PRESERVE, "false") != "false":
             return f"the machine of node {node} is annotated {_PRESERVE}"
+        if self.retiring - {node}:
+            return f"{self} is about to lose another machine"
         return self.objection(self.replicas - 1)
 
 
@@ -146,7 +150,10 @@ def _pool(view: View, api: MachineApi, group: Group, settings: ConsolidationSett
         else:
             problem = f"has an annotation {api.bounds_prefix}{bound} that is not a count"
     machines = {name: machine for name, (_, machine) in nodes.items()}
-    return Pool(api, group, machines, bounds["min-size"], bounds["max-size"], problem)
+    retiring = frozenset(
+        name for name, it in machines.items() if RETIRED_BY in it.metadata.annotations
+    )
+    return Pool(api, group, machines, bounds["min-size"], bounds["max-size"], problem, retiring)
 
 
 def _ownership_problem(api: MachineApi, group: Group) -> str:

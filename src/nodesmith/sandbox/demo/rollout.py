@@ -55,6 +55,13 @@ class Witness:
         self.evicted = 0
         self._narrator = narrator
 
+    def fewest(self, least: int) -> int:
+        if (fewest := min(self.counts)) < least:
+            raise SandboxError(
+                f"{WORKLOAD.name} fell to {fewest} ready pods, and must keep {least}"
+            )
+        return fewest
+
     def on_pod(self, change: Change[WatchedPod]) -> None:
         pod = change.latest
         ready = find(pod.status.conditions, "Ready")
@@ -87,12 +94,16 @@ class Witness:
                 self._narrator.say(f"  {permit.reason}")
 
 
+async def least_ready(stage: Stage) -> int:
+    return (await stage.sandbox.client.get(_Budget, *WORKLOAD)).spec.min_available
+
+
 async def show_rollout(stage: Stage) -> None:
     client, view, narrator = stage.sandbox.client, stage.view, stage.narrator
     narrator.step(f"Starting a workload on the pool {POOL}")
     await stage.apply_examples("workload-*.yaml")
     replicas = (await client.get(_Deployment, *WORKLOAD)).spec.replicas
-    least = (await client.get(_Budget, *WORKLOAD)).spec.min_available
+    least = await least_ready(stage)
     witness, size = Witness(narrator), len(pool(stage, POOL))
 
     def is_rolled() -> bool:
@@ -119,9 +130,7 @@ async def show_rollout(stage: Stage) -> None:
         await client.patch(MachineDeployment, Key(POOL, stage.sandbox.namespace), patch)
         await stage.until("the pool is rolled", is_rolled)
 
-    fewest = min(witness.counts)
-    if fewest < least:
-        raise SandboxError(f"{WORKLOAD.name} fell to {fewest} ready pods, and must keep {least}")
+    fewest = witness.fewest(least)
     narrator.step(
         f"Rolled: after {witness.evicted} evictions, {WORKLOAD.name} never had fewer than "
         f"{fewest} of {replicas} pods ready"

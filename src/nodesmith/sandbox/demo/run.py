@@ -6,7 +6,7 @@ from nodesmith.kube.cache import open_cache
 from nodesmith.kube.core import Node, Pod
 from nodesmith.kube.scope import Scope
 from nodesmith.machines.api import Machine
-from nodesmith.sandbox.demo import compliance, devices
+from nodesmith.sandbox.demo import compliance, devices, optimize
 from nodesmith.sandbox.demo.machines import show_joining
 from nodesmith.sandbox.demo.rollout import show_rollout
 from nodesmith.sandbox.demo.stage import Narrator, Stage
@@ -19,6 +19,7 @@ SETTINGS = {
     # Simulated pods start at once, so a refused eviction need not wait the usual 20 s.
     "machines": {"evictRetryInterval": "250ms"},
     "tuning": {"stock": False},
+    "optimize": optimize.SETTINGS,
 }
 
 
@@ -53,3 +54,4 @@ async def tour(sandbox: Sandbox, narrator: Narrator) -> None:
         await compliance.show_baseline(stage)
         await show_rollout(stage)
         await show_new_nodes_tuned(stage)
+        await optimize.show_savings(stage)

@@ -1,0 +1,223 @@
+"""Moves under the real controller manager."""
+
+import itertools
+
+import pytest
+
+from nodesmith.kube.apply import apply_all
+from nodesmith.kube.scope import Scope
+from nodesmith.optimize.actions import clones, scc
+from nodesmith.optimize.kinds import Deployment, Pod, ReplicaSet, StatefulSet, controller_of
+from nodesmith.optimize.settings import MoveSettings, OptimizeSettings
+from nodesmith.sandbox.installation import ACCOUNT
+from tests.optimize.nodes.rig import (
+    Fate,
+    has_ended,
+    is_clean,
+    kill_after_each_write,
+    lose,
+    move,
+    operator,
+    serve,
+    serving,
+)
+from tests.support.actions import HOME, App, shared_sandbox  # noqa: F401
+from tests.support.waiting import eventually
+
+# Some tests run an Action once for each of its writes.
+pytestmark = [pytest.mark.asyncio(loop_scope="module"), pytest.mark.timeout(600)]
+
+HARD = {"pods": "1", "requests.cpu": "200m"}
+ONE = ["200m"]
+
+
+@pytest.fixture
+def sandbox(shared_sandbox):  # noqa: F811
+    return shared_sandbox
+
+
+async def is_whole(app):
+    """Return the app's one pod, once it is a pod like any other."""
+    pod, *others = await app.pods() or [None]
+    assert (bool(pod), others) == (True, [])
+    assert getattr(controller_of(pod), "kind", None) == "ReplicaSet"
+    assert (pod.is_ready, pod.metadata.annotations) == (True, {})
+    assert clones.CLONE_LABEL not in pod.metadata.labels
+    return pod
+
+
+@pytest.mark.parametrize("kind", [Deployment, ReplicaSet])
+async def test_a_single_replica_moves_with_no_downtime_and_no_edit(sandbox, kind):
+    app = await App(sandbox, kind).deploy(1)
+    if kind is Deployment:
+        await app.protect(minAvailable=1)
+    [original], before = await app.pods(), await app.workload()
+    async with operator(sandbox), serving(app, 1):
+        to = await move(app)
+        await app.reaches("Succeeded")
+    assert (await eventually(lambda: is_whole(app))).spec.node_name == to
+    assert (await app.workload()).metadata.generation == before.metadata.generation
+    writes = sandbox.control_plane.writes()
+    assert any(each.subresource == "eviction" and each.name == original.name for each in writes)
+    await app.remove()
+
+
+async def test_a_bare_pod_is_replaced_by_its_clone(sandbox):
+    app = App(sandbox)
+    app.namespace = "default"
+    spec = {"nodeName": "a", "containers": [{"name": "app", "image": "app"}]}
+    await app.add("v1", "Pod", spec)
+    async with operator(sandbox) as cache:
+        await eventually(lambda: cache.get(Pod, "web", "default"))
+        await move(app)
+        await app.reaches("Succeeded")
+    [pod] = await app.pods()
+    assert (pod.spec.node_name, pod.is_ready, pod.metadata.labels) == ("b", True, {})
+    await app.client.delete(Pod, pod.key)
+
+
+@pytest.mark.parametrize(
+    ("kind", "parts", "why"),
+    [
+        (StatefulSet, {}, "cannot adopt a clone"),
+        (Deployment, {"spec": {"strategy": {"type": "Recreate"}}}, "must never run twice"),
+        (Deployment, {"annotations": {scc.ANNOTATION: "privileged"}}, "moves.sccs does not list"),
+        (Deployment, {"pod": {"nodeSelector": {"kubernetes.io/hostname": "a"}}}, "does not fit"),
+    ],
+)
+async def test_a_pod_that_cannot_move_safely_stays(sandbox, kind, parts, why):
+    app = await App(sandbox, kind).deploy(1, **parts)
+    before = await app.pods()
+    async with operator(sandbox, moves=MoveSettings(sccs=("restricted",))):
+        await move(app)
+        await app.reaches("Failed", why)
+    assert await app.pods() == before
+    await app.remove()
+
+
+async def test_a_pod_with_a_volume_moves_only_if_allowed_and_goes_first(sandbox):
+    app = await App(sandbox).deploy(
+        0, pod={"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "web"}}]}
+    )
+    claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    await app.add("v1", "PersistentVolumeClaim", claim)
+    await app.edit({"spec": {"replicas": 1}})
+    [original] = await app.has_pods(ONE)
+    async with operator(sandbox):
+        await move(app, suffix="-refused")
+        await app.reaches("Failed", "moves.withVolumes", suffix="-refused")
+    async with operator(sandbox, moves=MoveSettings(with_volumes=True)):
+        await move(app)
+        await eventually(lambda: has_ended(app))
+    # The controller's own replacement may win the race.
+    assert (await eventually(lambda: is_whole(app))).name != original.name
+    await app.remove()
+
+
+async def test_a_budget_that_refuses_ends_the_move_and_the_clone(sandbox):
+    app = await App(sandbox).deploy(1)
+    await app.protect(minAvailable=2)
+    [original] = await app.pods()
+    async with operator(sandbox):
+        await move(app)
+        await app.reaches("Running", "PodDisruptionBudget does not allow")
+    async with operator(sandbox, timeout=0):
+        await app.reaches("Failed", "timed out")
+    assert [pod.name for pod in await app.pods()] == [original.name]
+    await app.remove()
+
+
+async def test_killed_after_each_write_the_move_is_finished(sandbox):
+    app = await App(sandbox).deploy(1)
+    await app.limit(HARD)
+    await app.edit({"spec": {"paused": True}})
+    to = await move(app)
+
+    async def meddle(mark):
+        await app.edit({"metadata": {"annotations": {mark: "kept"}}})
+
+    async with serving(app, 1):
+        lives = await kill_after_each_write(sandbox, lambda: has_ended(app), meddle)
+    await app.reaches("Succeeded")
+    assert (await eventually(lambda: is_whole(app))).spec.node_name == to
+    workload = await app.workload()
+    assert workload.spec.paused
+    assert lives == sum(mark.startswith("edit-") for mark in workload.metadata.annotations) > 8
+    assert (await app.quota()).spec.hard == HARD
+    await is_clean(app.client)
+    await app.remove()
+
+
+@pytest.mark.parametrize("end", [App.withdraw, lose])
+async def test_deleted_at_any_step_it_leaves_one_ordinary_pod(sandbox, end):
+    app, fate = await App(sandbox).deploy(1), Fate()
+
+    async def is_over():
+        return not fate.left or await has_ended(app)
+
+    async with operator(sandbox, fate) as cache, serving(app, 1):
+        for writes in itertools.count(3):
+            pod = await eventually(lambda: is_whole(app))
+            await eventually(lambda pod=pod: cache.get(Pod, *pod.key))
+            fate.left = writes
+            await move(app)
+            await eventually(is_over)
+            status = (await app.action()).status
+            await end(app)
+            fate.left = -1
+            await eventually(app.is_without_action)
+            await eventually(lambda: is_clean(app.client))
+            if status.finished_at:
+                break
+    assert (status.phase, writes > 6) == ("Succeeded", True)
+    await eventually(lambda: is_whole(app))
+    await app.remove()
+
+
+async def test_an_scc_gets_its_account_when_a_move_first_needs_it(sandbox):
+    client, settings = sandbox.client, OptimizeSettings()
+    await serve(client, scc.Constraints)
+    for name in ("anyuid", "privileged"):
+        await client.create(scc.Constraints, {"metadata": {"name": name}})
+    rbac = {"apiVersion": "rbac.authorization.k8s.io/v1", "metadata": {"name": "on-openshift"}}
+    role = rbac | {"kind": "ClusterRole", "rules": [it.rule() for it in scc.permissions(settings)]}
+    binding = rbac | {
+        "kind": "ClusterRoleBinding",
+        "subjects": [{"kind": "ServiceAccount", **ACCOUNT._asdict()}],
+        "roleRef": {"kind": "ClusterRole", "name": "on-openshift"},
+    }
+    await apply_all(client, [role, binding])
+    app = await App(sandbox).deploy(1, annotations={scc.ANNOTATION: "anyuid"})
+
+    async def accounts():
+        return [it.name for it in await client.list(scc.Account, Scope(HOME)) if "scc" in it.name]
+
+    async with operator(sandbox):
+        assert await accounts() == []
+        await move(app)
+        await app.reaches("Succeeded")
+    assert await accounts() == ["kubeturbo-scc-anyuid"]
+    user = f"system:serviceaccount:{HOME}:kubeturbo-scc-anyuid"
+    audit = (sandbox.control_plane.directory / "audit.jsonl").read_text()
+    assert f'"impersonatedUser":{{"username":"{user}"' in audit
+
+    given = OptimizeSettings(moves=MoveSettings(create_scc_accounts=False))
+    await scc.delete_accounts(client, given)
+    assert await scc.user_for(client, "anyuid", given) == user
+    assert await scc.user_for(client, "privileged", given) == ""
+    await scc.delete_accounts(client, settings)
+    assert await accounts() == []
+    assert not await client.find(scc.ClusterBinding, f"kubeturbo-scc-pod-crud-{HOME}")
+    await app.remove()
+
+
+async def test_what_kubeturbo_left_in_the_middle_of_a_move_is_repaired(sandbox):
+    app = await App(sandbox).deploy(0, spec={"paused": True})
+    await app.client.patch(Deployment, app.key, {"metadata": {"labels": {"kubeturbo.io": "gc"}}})
+
+    async def is_repaired():
+        workload = await app.workload()
+        return not (workload.spec.paused or workload.metadata.labels)
+
+    async with operator(sandbox):
+        await eventually(is_repaired)
