@@ -137,7 +137,7 @@ def _settings(content: "Json") -> "Settings":
         return msgspec.convert(content, Settings, dec_hook=duration)
     except msgspec.ValidationError as error:
         problem, _, path = str(error).partition(" - at `$.")
-        raise InputError(f"the flags give a bad {path.rstrip('`')}: {problem}") from error
+        raise InputError(f"that gives a bad {path.rstrip('`')}: {problem}") from error
 
 
 async def _control_credentials(kubeconfig: str) -> "Credentials":

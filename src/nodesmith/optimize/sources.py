@@ -19,7 +19,7 @@ from nodesmith.optimize.settings import OptimizeSettings
 from nodesmith.optimize.workloads import find_controller
 
 RULES: tuple[type[Object], ...] = (GitOps, OperatorResourceMapping, LegacyMapping)
-KINDS = (Application, *RULES)
+KINDS: tuple[type[Object], ...] = (Application, *RULES)
 
 SKIP_LABEL = "kubeturbo.io/skipOperator"
 
