@@ -3,13 +3,13 @@ import pytest
 from nodesmith.devices.host.paths import under
 
 
-def test_absolute_links_stay_in_the_root_and_relative_ones_are_kept(tmp_path):
-    for name, target in {"var/run": "/run", "run/cdi": "/data/cdi", "sys/driver": "../x"}.items():
+def test_links_stay_in_the_root(tmp_path):
+    for name, target in {"var/run": "/run", "run/cdi": "/data/cdi", "opt/up": "../../x"}.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).symlink_to(target)
     assert under(tmp_path, "/var/run/nri/nri.sock") == tmp_path / "run/nri/nri.sock"
     assert under(tmp_path, "/var/run/cdi") == tmp_path / "data/cdi"
-    assert under(tmp_path, "/sys/driver") == tmp_path / "sys/driver"
+    assert under(tmp_path, "/opt/up/y") == tmp_path / "x/y"
 
 
 def test_a_loop_is_an_error(tmp_path):

@@ -1,15 +1,14 @@
 """The host's files as its own programs see them, and how to start a plugin among them."""
 
-import errno
 import os
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from nodesmith.devices.cni.results import CniError
+from nodesmith.devices.host.paths import under
 
 _SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-_MAX_LINKS = 40
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,25 +30,7 @@ class Host:
         return cls(root, chroot=os.path.ismount(root / "proc"))
 
     def locate(self, host_path: str) -> Path:
-        """Follow links as the host would: /var/run is usually an absolute one."""
-        done: list[str] = []
-        rest = host_path.split("/")[::-1]
-        links = 0
-        while rest:
-            part = rest.pop()
-            if part == "..":
-                done = done[:-1]
-            elif part in ("", "."):
-                continue
-            elif not (here := self.root.joinpath(*done, part)).is_symlink():
-                done.append(part)
-            elif (links := links + 1) > _MAX_LINKS:
-                raise OSError(errno.ELOOP, os.strerror(errno.ELOOP), host_path)
-            else:
-                target = here.readlink()
-                done = [] if target.is_absolute() else done
-                rest += str(target).split("/")[::-1]
-        return self.root.joinpath(*done)
+        return under(self.root, host_path)
 
     def lacks(self, host_path: str) -> bool:
         """Whether it is certainly not there."""

@@ -2,30 +2,36 @@
 
 import errno
 import os
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 _MOST_LINKS = 40
 
 
 def under(root: Path, host_path: str) -> Path:
-    """Return where a path of the host's is.
+    """Return where a path of the host's is, following links as the host would.
 
-    An absolute link, as `/var/run` is on most hosts, would lead into the container, so it is
-    followed here. Relative ones, as all are in sysfs, are left to the kernel.
+    An absolute link, as `/var/run` is on most hosts, would otherwise lead into the container.
     """
-    place, ahead, links = root, list(PurePosixPath(host_path.lstrip("/")).parts), 0
-    while ahead:
-        place /= ahead.pop(0)
-        if target := _absolute_target(place):
-            place, ahead, links = root, [*target.parts[1:], *ahead], links + 1
-        if links > _MOST_LINKS:
+    done: list[str] = []
+    rest, links = host_path.split("/")[::-1], 0
+    while rest:
+        part = rest.pop()
+        if part == "..":
+            done = done[:-1]
+        elif part in ("", "."):
+            continue
+        elif not (target := _target("/".join((str(root), *done, part)))):
+            done.append(part)
+        elif (links := links + 1) > _MOST_LINKS:
             raise OSError(errno.ELOOP, os.strerror(errno.ELOOP), host_path)
-    return place
+        else:
+            done = [] if target.startswith("/") else done
+            rest += target.split("/")[::-1]
+    return root.joinpath(*done)
 
 
-def _absolute_target(link: Path) -> Path | None:
+def _target(link: str) -> str:
     try:
-        target = link.readlink()
+        return os.readlink(link)  # noqa: PTH115
     except OSError:
-        return None  # Not a link. Whoever opens it hears of any other trouble.
-    return target if target.is_absolute() else None
+        return ""  # Not a link. Whoever opens it hears of any other trouble.
