@@ -132,6 +132,7 @@ def devices(
     _load_logging_without_rich()
     import asyncio
 
+    from nodesmith.devices.agent import memory
     from nodesmith.devices.agent.agent import COMPONENT, run_agent
     from nodesmith.devices.agent.options import AgentOptions
     from nodesmith.runtime.logs import configure_logging
@@ -161,5 +162,6 @@ def devices(
         async with connect(kubeconfig, context, COMPONENT) as client:
             await run_agent(client, options)
 
+    memory.be_frugal()
     configure_logging()
     asyncio.run(until_stopped(run()))

@@ -78,14 +78,17 @@ def as_recorded(
 ) -> tuple[Function, ...]:
     """Return a scan in which each prepared device is as it was before a pod had it."""
 
+    held = {device.address: device.found for device in prepared.values()}
+    parents = {device.parent for device in prepared.values()}
+
     def function_of(function: Function) -> Function:
-        if held := prepared.get(device_name(function.address)):
-            return held.found
+        if function.address in held or function.address not in parents:
+            return held.get(function.address, function)
         return replace(function, vfs=tuple(map(vf_of, function.vfs)))
 
     def vf_of(vf: VirtualFunction) -> VirtualFunction:
-        held = prepared.get(device_name(vf.address))
-        return held.found.vfs[0] if held and held.found.vfs else vf
+        found = held.get(vf.address)
+        return found.vfs[0] if found and found.vfs else vf
 
     return tuple(map(function_of, inventory))
 

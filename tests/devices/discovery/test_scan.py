@@ -177,6 +177,8 @@ def test_what_the_host_uses_is_withheld(root, name, use):
         step(root, name)
     [found] = scan(root)
     reasons = {PF: found.withheld, VF: found.vfs[0].withheld, "other": found.vfs[1].withheld}
+    if reason and name == VF:
+        assert reasons.pop(PF).startswith("the host may need its VF 0: ")
     actual = reasons.pop(name)
     if reason and (name == PF or counts_for_vfs):
         assert actual.endswith(reason.format(name))

@@ -6,10 +6,19 @@ import pytest
 
 from nodesmith.devices.api.policy import DRIVER, Attribute
 from nodesmith.devices.device import device_name
+from nodesmith.devices.host import binding
+from nodesmith.devices.plugin import preparer as preparing
+from nodesmith.devices.plugin.preparer import Preparer
 from nodesmith.errors import NodesmithError
 from nodesmith.sandbox.node.dra import ClaimRef, PreparedDevice
-from nodesmith.sandbox.standins.nics import Nic, add_nic, function_at
-from tests.support.claims import ATTACHED, NETWORK, PF, VFIO, VFS, everything_offered
+from nodesmith.sandbox.standins.nics import (
+    Nic,
+    add_address,
+    add_default_route,
+    add_nic,
+    function_at,
+)
+from tests.support.claims import ATTACHED, NETWORK, NIC, PF, VFIO, VFS, everything_offered
 from tests.support.waiting import eventually
 
 RDMA_NIC = Nic("0000:5e:00.0", "ens2f0", vfs=2, rdma=True)
@@ -244,15 +253,84 @@ async def test_metadata_is_mounted_and_refreshed_in_place(rig, pod_claim_name):
         assert not file.parent.exists()
 
 
-async def test_a_call_that_the_kubelet_gives_up_keeps_the_hardware_until_its_bind_is_over(rig):
+async def test_a_call_that_the_kubelet_gives_up_keeps_its_turn_until_its_bind_is_over(
+    rig, monkeypatch
+):
+    binders, bind = [], Preparer._bind
+
+    async def watched(preparer, grant):
+        await rig.ledger.commit()
+        binders.append(preparer)
+        return await bind(preparer, grant)
+
+    monkeypatch.setattr(Preparer, "_bind", watched)
+    monkeypatch.setattr(binding, "PATIENCE", 600)
     async with rig.agent():
         ref = await rig.claim(VFS[:1], VFIO)
         with rig.kernel.stalled():
             call = asyncio.create_task(rig.prepare(ref))
-            await eventually(rig.local.hardware.locked)
+            await eventually(lambda: binders)
             call.cancel()
             await asyncio.wait([call])
             await rig.kubelet.prepare(DRIVER, [])
-            assert rig.local.hardware.locked()
+            assert binders[0].turn.locked()
         assert await rig.unprepare(ref) == ""
     rig.assert_untouched()
+
+
+async def test_a_scan_or_another_nics_change_holds_up_no_claim(rig):
+    async with rig.agent(), rig.local.hardware:
+        rig.local.changing.set(frozenset({RDMA_NIC.address}))
+        ref = await rig.prepared(VFS[:1], VFIO)
+        assert rig.driver(VFS[0]) == "vfio-pci"
+        assert await rig.unprepare(ref) == ""
+        assert rig.local.rescan.is_set()
+    rig.assert_untouched()
+
+
+@pytest.mark.parametrize("interface", [NIC.interface, NIC.vf_interface(1)])
+async def test_a_nic_that_the_host_has_used_since_it_was_offered_stays(rig, interface):
+    async with rig.agent():
+        add_address(rig.root, interface, "192.0.2.7/24")
+        answer = await rig.prepare(await rig.claim([PF], VFIO))
+    assert f"{PF} stays with the host" in answer.error
+    assert rig.kernel.writes == []
+
+
+async def rebooted_with_a_claim(rig, config):
+    boot(rig, "first")
+    async with rig.agent():
+        ref = await rig.prepared(VFS[:1], config)
+    boot(rig, "second")
+    rig.kernel.settle()
+    function_at(rig.root, PF).remove_vfs()
+    return ref
+
+
+async def test_after_a_reboot_a_prepare_waits_for_its_vf_and_holds_up_no_other(rig, monkeypatch):
+    monkeypatch.setattr(preparing, "REBOOT_TIMEOUT", 600)
+    ref = await rebooted_with_a_claim(rig, VFIO)
+    async with rig.agent():
+        call = asyncio.create_task(rig.prepare(ref))
+        assert await rig.unprepare(await rig.claim(VFS[1:2], VFIO)) == ""
+        assert not call.done()
+        function_at(rig.root, PF).add_vfs(len(VFS))
+        rig.local.offered.set(rig.offered)
+        assert (await call).error == ""
+    assert rig.driver(VFS[0]) == "vfio-pci"
+
+
+async def test_after_a_reboot_a_claim_is_checked_as_a_new_one_is(rig, monkeypatch):
+    monkeypatch.setattr(preparing, "REBOOT_TIMEOUT", 0)
+    ref = await rebooted_with_a_claim(rig, ATTACHED | VFIO)
+    writes = list(rig.kernel.writes)
+    async with rig.agent():
+        assert "not back yet" in (await rig.prepare(ref)).error
+        function_at(rig.root, PF).add_vfs(len(VFS))
+        rig.local.cannot_attach.set("NRI is off")
+        assert "NRI is off" in (await rig.prepare(ref)).error
+        rig.local.cannot_attach.set("")
+        add_default_route(rig.root, NIC.vf_interface(0))
+        assert "stays with the host" in (await rig.prepare(ref)).error
+    assert rig.kernel.writes == writes
+    assert rig.stored()[ref.uid].grants[0].original_driver == "iavf"

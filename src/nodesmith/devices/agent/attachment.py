@@ -15,11 +15,9 @@ from nodesmith.kube.backoff import Backoff
 from nodesmith.kube.tasks import background
 from nodesmith.runtime.conditions import condition
 from nodesmith.runtime.live import Live
-from nodesmith.runtime.permissions import Permission
 
 log = structlog.get_logger()
 
-PERMISSIONS: tuple[Permission, ...] = ()
 
 RUNTIME_CONNECTED = "RuntimeConnected"
 # Short, since a sandbox that starts before the agent is back gets its interface late.

@@ -34,7 +34,8 @@ class Local:
     cannot_attach: Live[str] = field(default_factory=lambda: Live(""))
     # Anyone, through `report`: the conditions of this node's NodeDevices.
     conditions: Live[Mapping[str, Condition]] = field(default_factory=lambda: Live({}))
-    # Held while a function is scanned, bound or changed, so that nobody sees it half-way.
+    # Held while the host is scanned or VFs are changed, so that nobody sees them half-way. The
+    # plugin needs it only for what is `changing`: scans and plans pass over what is `prepared`.
     hardware: asyncio.Lock = field(default_factory=asyncio.Lock)
     # Set to ask the publisher for a new scan.
     rescan: asyncio.Event = field(default_factory=asyncio.Event)

@@ -27,7 +27,7 @@ PERMISSIONS = (
 )
 
 PUBLISHED = "Published"
-DEBOUNCE = timedelta(seconds=1)
+DEBOUNCE = timedelta(milliseconds=300)
 NODE_RETRY = timedelta(seconds=30)
 
 

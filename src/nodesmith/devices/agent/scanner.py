@@ -1,15 +1,19 @@
 """Keeps `local.inventory` current."""
 
 import asyncio
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from pathlib import Path
 
+from nodesmith.devices.agent import memory
 from nodesmith.devices.agent.node import Local
+from nodesmith.devices.api.node import Function
+from nodesmith.devices.device import Device
 from nodesmith.devices.discovery import scan
 from nodesmith.devices.selection import as_recorded
 from nodesmith.kube.backoff import jittered
+from nodesmith.kube.tasks import background
 from nodesmith.runtime.conditions import condition
-
-PERMISSIONS = ()
 
 DISCOVERED = "Discovered"
 INTERVAL = 15.0
@@ -30,6 +34,7 @@ async def run(local: Local) -> None:
         else:
             local.report(condition(DISCOVERED, True))
             pause = INTERVAL
+        memory.give_back()
         with suppress(TimeoutError):
             async with asyncio.timeout(jittered(pause)):
                 await local.rescan.wait()
@@ -37,7 +42,19 @@ async def run(local: Local) -> None:
 
 async def _scan(local: Local) -> None:
     async with local.hardware:
-        # A pod may get or give up a device meanwhile, where that takes no change of driver.
-        before = dict(local.prepared.value or {})
-        found = await asyncio.to_thread(scan, local.options.host_root)
-        local.inventory.set(as_recorded(found, {**before, **(local.prepared.value or {})}))
+        local.inventory.set(await look(local, scan))
+
+
+async def look(local: Local, read: Callable[[Path], Iterable[Function]]) -> tuple[Function, ...]:
+    """Scan while pods come and go. A device that one had at any time meanwhile is as recorded."""
+    held: dict[str, Device] = {}
+
+    def note(prepared: Mapping[str, Device] | None) -> bool:
+        held.update(prepared or {})
+        return False
+
+    note(local.prepared.value)
+    async with background(local.prepared.until(note)):
+        found = await asyncio.to_thread(read, local.options.host_root)
+    note(local.prepared.value)
+    return as_recorded(found, held)

@@ -11,6 +11,7 @@ import structlog
 
 from nodesmith.devices import sriov_operator
 from nodesmith.devices.agent.node import Local
+from nodesmith.devices.agent.scanner import look
 from nodesmith.devices.api.node import Function, NodeDevices
 from nodesmith.devices.api.node_policy import SriovNetworkNodePolicy
 from nodesmith.devices.host.disk import to_the_end
@@ -84,7 +85,9 @@ class _Keeper:
             cache.watch_all(Scope(self._policy_namespace), {SriovNetworkNodePolicy: self._settle}),
             cache.watch_all(Scope(name=name), {Node: self._on_node}),
             cache.watch_all(Scope(namespace, name), {NodeDevices: self._wake}),
-            background(local.inventory.on_change(self._wake), local.prepared.on_change(self._wake)),
+            background(
+                local.inventory.on_change(self._wake), local.prepared.on_change(self._settle)
+            ),
         ):
             if trouble := await to_the_end(self._workshop.load):
                 self._warn("RecordUnreadable", trouble)
@@ -93,7 +96,7 @@ class _Keeper:
     def _wake(self, _: object = None) -> None:
         self._controller.enqueue(self._key)
 
-    def _settle(self, _: object) -> None:
+    def _settle(self, _: object = None) -> None:
         self._controller.enqueue(self._key, after=SETTLING)
 
     def _on_node(self, change: Change[Node]) -> None:
@@ -141,7 +144,7 @@ class _Keeper:
         return self._why_passive()
 
     async def _scan(self) -> tuple[Function, ...]:
-        return await asyncio.to_thread(survey, self._local.options.host_root)
+        return await look(self._local, survey)
 
     async def _work(self, plans: Sequence[Plan]) -> tuple[Function, ...]:
         """Take the steps that may be taken. If there were any, return the scan after them."""

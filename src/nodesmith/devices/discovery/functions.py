@@ -27,6 +27,11 @@ def scan(root: Path) -> tuple[Function, ...]:
     return _Scan(root).functions()
 
 
+def host_use(root: Path, address: str, parent: str) -> str:
+    """Say why a function, a VF if it has a `parent`, must stay with the host just now."""
+    return _Scan(root).host_use(address, parent)
+
+
 class _Scan:
     def __init__(self, root: Path) -> None:
         self._bus = f"{root}/sys/bus/pci/devices"
@@ -40,6 +45,11 @@ class _Scan:
             if not files.target(f"{self._bus}/{address}/physfn")
             and files.text(f"{self._bus}/{address}/class").startswith(_NETWORK_CLASS)
         )
+
+    def host_use(self, address: str, parent: str) -> str:
+        if parent:
+            return self._guard.objection(_interfaces(f"{self._bus}/{address}"), whole=False)
+        return self._function(address).withheld
 
     def _function(self, address: str) -> Function:
         directory = f"{self._bus}/{address}"
@@ -55,6 +65,9 @@ class _Scan:
         link_type = _LINK_TYPES.get(_link_number(uplink, "type"), "unknown")
         root = _PCIE_ROOT.search(files.target(directory))
         ids = sorted(int(link[1]) for link in map(_VF_LINK.fullmatch, entries) if link)
+        vfs = list(filter(None, (self._virtual_function(directory, each) for each in ids)))
+        # Its VFs lose their link when it moves to a pod, and are destroyed if it changes driver.
+        carried = (f"the host may need its VF {vf.id}: {use}" for vf, use in vfs if use)
         return Function(
             address=address,
             vendor=_identifier(f"{directory}/vendor"),
@@ -69,25 +82,28 @@ class _Scan:
             rdma_capable=_has_rdma(directory),
             has_iommu="iommu_group" in entries,
             total_vfs=files.number(f"{directory}/sriov_totalvfs", 0),
-            withheld=withheld,
-            vfs=tuple(filter(None, (self._virtual_function(directory, each) for each in ids))),
+            withheld=withheld or next(carried, ""),
+            vfs=tuple(vf for vf, _ in vfs),
         )
 
-    def _virtual_function(self, parent: str, number: int) -> VirtualFunction | None:
+    def _virtual_function(self, parent: str, number: int) -> tuple[VirtualFunction, str] | None:
+        """Also return any sign that the host uses it, even one that does not withhold it."""
         address = files.linked_name(f"{parent}/virtfn{number}")
         directory = f"{self._bus}/{address}"
         if not (address and (device_id := _identifier(f"{directory}/device"))):
             return None  # It is being made or removed.
         interfaces = _interfaces(directory)
-        return VirtualFunction(
+        use = self._guard.objection(interfaces, whole=True)
+        vf = VirtualFunction(
             id=number,
             address=address,
             device_id=device_id,
             driver=files.linked_name(f"{directory}/driver"),
             rdma_capable=_has_rdma(directory),
             mtu=_link_number(interfaces[0], "mtu") if interfaces else 0,
-            withheld=self._guard.objection(interfaces, whole=False),
+            withheld=use and self._guard.objection(interfaces, whole=False),
         )
+        return vf, use
 
 
 def _interfaces(directory: str) -> list[str]:

@@ -152,16 +152,12 @@ def needs_binding(config: VfConfig, driver: str) -> bool:
     return config.driver not in ("", driver)
 
 
-def check_steady(devices: Iterable[Device], changing: Collection[str]) -> None:
-    for device in devices:
-        if (function := device.parent or device.address) in changing:
-            raise UnavailableError(f"the VFs of {function} are about to change")
-
-
 def _check_free(
     devices: Sequence[Device], others: Iterable[ClaimRecord], changing: Collection[str]
 ) -> None:
-    check_steady(devices, changing)
+    for device in devices:
+        if (function := device.parent or device.address) in changing:
+            raise UnavailableError(f"the VFs of {function} are about to change")
     addresses = {device.address for device in devices}
     parents = {device.parent for device in devices}
     if both := addresses & parents:

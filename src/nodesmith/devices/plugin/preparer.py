@@ -5,8 +5,9 @@ can be repeated. So whatever is cut short, by a kill or a cancelled call, is sim
 """
 
 import asyncio
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 
 import structlog
 from msgspec.structs import replace
@@ -15,7 +16,7 @@ from nodesmith.devices.agent.node import Local
 from nodesmith.devices.api.network import NetworkAttachmentDefinition
 from nodesmith.devices.cni.network import read_network
 from nodesmith.devices.device import Device
-from nodesmith.devices.discovery import files
+from nodesmith.devices.discovery import files, host_use
 from nodesmith.devices.host import binding
 from nodesmith.devices.host.access import read_access
 from nodesmith.devices.host.disk import to_the_end
@@ -34,6 +35,8 @@ log = structlog.get_logger()
 API_TIMEOUT = 10.0
 # How long a call waits for an agent that has just started. The kubelet waits 45 s.
 START_TIMEOUT = 15.0
+# For so long from its start, a call also waits for the VFs that a reboot destroyed.
+REBOOT_TIMEOUT = 30.0
 # Each device's record holds a copy, so one tenant's network could slow every prepare.
 MAX_NETWORK_BYTES = 32 * 1024
 
@@ -48,9 +51,11 @@ class Preparer:
         self._detach = detach
         self._client = local.context.client.lane(timeout=API_TIMEOUT)
         self._boot_id = files.text(str(local.path("/proc/sys/kernel/random/boot_id")))
+        self._started = time.monotonic()
 
     async def prepare(self, key: Key, uid: str) -> ClaimRecord:
         await self._until_started(needs_offer=True)
+        await self._until_remade(uid)
         async with self.turn:
             claim = await self._client.get(ResourceClaim, key.name, key.namespace)
             pod = plan.pod_of(claim, uid)
@@ -60,7 +65,7 @@ class Preparer:
                 record = None
             if record and record.state is not State.PRESUMED and record.pod_uid == pod.uid:
                 if record.predates(self._boot_id):
-                    plan.check_steady((each.device for each in record.grants), self._node.changing)
+                    await self._check_after_reboot(record)
             else:
                 await self._reserve(claim, pod.uid)
             await self._finish_or_undo(uid)
@@ -105,6 +110,9 @@ class Preparer:
         async with ledger.filing:
             await to_the_end(ledger.files.remove, record, ledger.held_by(record.pod_uid))
         await ledger.forget(uid)
+        # No sooner, since a scan shows a prepared device as it was recorded.
+        if any(grant.config.driver for grant in record.grants):
+            self._local.rescan.set()
 
     @property
     def _node(self) -> plan.NodeState:
@@ -125,6 +133,43 @@ class Preparer:
         if not self._ledger.is_loaded:
             raise NodesmithError("the agent does not know yet which devices pods hold")
 
+    async def _until_remade(self, uid: str) -> None:
+        """The kubelet asks at once after a reboot, and may be a minute in asking again."""
+        record = self._ledger.records.get(uid)
+        if record and record.predates(self._boot_id):
+            with suppress(TimeoutError):
+                async with asyncio.timeout(self._started + REBOOT_TIMEOUT - time.monotonic()):
+                    # It is set anew after each change to the inventory or to what is changing.
+                    await self._local.offered.until(lambda _: not self._not_back(record))
+
+    def _not_back(self, record: ClaimRecord) -> str:
+        for grant in record.grants:
+            if self._is_changing(grant) or not self._exists(grant):
+                return f"{grant.address} is not back yet after the node's restart"
+        return ""
+
+    def _exists(self, grant: Grant) -> bool:
+        return binding.function_path(self._root, grant.address).exists()
+
+    def _is_changing(self, grant: Grant) -> bool:
+        return (grant.device.parent or grant.address) in self._local.changing.value
+
+    async def _check_after_reboot(self, record: ClaimRecord) -> None:
+        await self._check_unused(record.grants)
+        needs_cni = any(grant.nad_config for grant in record.grants)
+        if problem := self._not_back(record) or (needs_cni and self._local.cannot_attach.value):
+            raise plan.UnavailableError(problem)
+
+    async def _check_unused(self, grants: Iterable[Grant]) -> None:
+        """The host may have begun to use a function since it was offered."""
+        for grant in grants:
+            if use := await to_the_end(host_use, self._root, grant.address, grant.device.parent):
+                raise plan.UnavailableError(f"{grant.address} stays with the host: {use}")
+
+    def _hardware_for(self, grant: Grant) -> AbstractAsyncContextManager[None]:
+        """Waiting for a scan, or for another NIC's VFs, would hold up every claim."""
+        return self._local.hardware if self._is_changing(grant) else nullcontext()
+
     async def _reserve(self, claim: ResourceClaim, pod_uid: str) -> None:
         uid, options = claim.metadata.uid, self._local.options
         wanted = plan.requested(claim, options.node_name, self._devices_for(uid))
@@ -133,6 +178,9 @@ class Preparer:
         if (earlier := self._ledger.records.get(uid)) and earlier.pod_uid not in ("", pod_uid):
             raise plan.UnavailableError(f"it is still prepared for pod {earlier.pod_name}")
         networks = await self._networks(wanted, claim.metadata.namespace)
+        if uid not in self._ledger.records:
+            # Not for VFs: the host's routing tables can be long, and every pod would wait.
+            await self._check_unused(each for each in wanted if not each.device.parent)
         # Nothing is awaited from here on: whoever changes VFs first marks them as changing and
         # then looks at what is prepared, so one of us sees the other.
         drivers = {each.address: binding.bound_driver(self._root, each.address) for each in wanted}
@@ -193,7 +241,7 @@ class Preparer:
         if not plan.needs_binding(grant.config, binding.bound_driver(self._root, grant.address)):
             return False
         await self._ledger.commit()
-        async with self._local.hardware:
+        async with self._hardware_for(grant):
             if grant.config.driver == DEFAULT_DRIVER:
                 await to_the_end(binding.reprobe, self._root, grant.address)
             else:
@@ -217,6 +265,5 @@ class Preparer:
         if grant.config.driver and not any(
             held.address == grant.address for other in others for held in other.grants
         ):
-            async with self._local.hardware:
+            async with self._hardware_for(grant):
                 await to_the_end(binding.restore, self._root, grant.address, grant.original_driver)
-            self._local.rescan.set()
