@@ -1,5 +1,7 @@
 """Taking the optimizer's marks off other people's objects when it is uninstalled."""
 
+from functools import partial
+
 from nodesmith.disruption.api import DisruptionLedger
 from nodesmith.kube.discovery import Discovery
 from nodesmith.kube.meta import Object
@@ -7,11 +9,16 @@ from nodesmith.kube.revise import revise
 from nodesmith.kube.scope import Scope
 from nodesmith.kube.snapshot import Snapshot
 from nodesmith.optimize.actions import clones, leaks, quota_rules, scc
+from nodesmith.optimize.actions.lifecycle import FINALIZER
+from nodesmith.optimize.actions.phases import ACTIVE
 from nodesmith.optimize.actions.quota_rules import ResourceQuota
+from nodesmith.optimize.api.action import Action
 from nodesmith.optimize.kinds import Node, Pod
 from nodesmith.optimize.pools import kinds as pool_kinds
 from nodesmith.optimize.settings import OptimizeSettings
 from nodesmith.runtime.footprint import Departure
+from nodesmith.runtime.ownership import finalizer_patch
+from nodesmith.runtime.polling import listing
 
 _KINDS: tuple[type[Object], ...] = (Node, DisruptionLedger, *pool_kinds.WATCHED)
 
@@ -26,3 +33,12 @@ async def release(settings: OptimizeSettings, departure: Departure) -> None:
     for quota in await client.list(ResourceQuota, Scope(label_selector=quota_rules.LIFTED_LABEL)):
         await revise(client, quota, lambda it: quota_rules.restore_patch(it, lambda uid: True))
     await scc.delete_accounts(client, settings)
+    has_api = await discovery.serves(Action.resource)
+    actions = await client.list(Action, Scope(settings.namespace)) if has_api else []
+    for action in actions:
+        await revise(client, action, partial(finalizer_patch, finalizer=FINALIZER, present=False))
+    if unfinished := [each.name for each in actions if each.status.phase in ACTIVE]:
+        departure.warn(
+            f"these Actions are unfinished, and the next operator goes on with them unless they "
+            f"are deleted: {listing(unfinished)}"
+        )

@@ -3,6 +3,8 @@
 from datetime import timedelta
 from functools import partial
 
+from msgspec.structs import replace
+
 from nodesmith.disruption import permissions
 from nodesmith.disruption.cordon import cordon, release_patch
 from nodesmith.disruption.drain import DrainOptions, open_drainer
@@ -20,7 +22,6 @@ from nodesmith.optimize.kinds import Node
 from nodesmith.optimize.policies import allowed_mode
 from nodesmith.optimize.pools import kinds as pool_kinds
 from nodesmith.optimize.pools.survey import Pool, pool_of
-from nodesmith.optimize.protections import node_protection
 
 PERMISSIONS = (*permissions.PERMISSIONS, *pool_kinds.PERMISSIONS, *relocation.PERMISSIONS)
 
@@ -59,7 +60,7 @@ async def undo(run: Run) -> Outcome:
 
 async def _empty(run: Run, ledger: Ledger) -> Outcome:
     name, holder = run.spec.target.name, holder_of(run.action.key)
-    node = run.context.cache.get(core.Node, name)
+    node = await run.context.client.find(core.Node, name)
     if node is None or objection(run.view, run.spec):
         return Failed(f"node {name} has gone")
     if why_not := await ledger.acquire(node, holder, "its pods fit on other nodes"):
@@ -87,10 +88,6 @@ async def _empty(run: Run, ledger: Ledger) -> Outcome:
 
 
 async def _begin(run: Run, node: core.Node) -> str:
-    # It may have waited long for the permit.
-    mode, reason = allowed_mode(run.view, run.action, run.settings)
-    if not (mode == "Automatic" or (mode == "Manual" and run.spec.approved)):
-        return f"its mode is now {mode}: {reason}"
     if node.spec.unschedulable:
         return f"node {node.name} is cordoned, and so in somebody else's hands"
     if not (problem := await evacuation.plan_again(run)):
@@ -101,9 +98,11 @@ async def _begin(run: Run, node: core.Node) -> str:
 def _pool(run: Run) -> Pool | str:
     """Return the node's pool if it may still lose the node, or else why not."""
     name = run.spec.target.name
+    # The wait for a permit and the drain can both be long.
+    mode, reason = allowed_mode(run.view, replace(run.action, spec=run.spec), run.settings)
+    if not (mode == "Automatic" or (mode == "Manual" and run.spec.approved)):
+        return f"its mode is now {mode}: {reason}"
     node = run.view.get(Node, name)
-    if node and (protection := node_protection(node, run.settings)):
-        return f"node {name} {protection}"
     pool = pool_of(run.view, node, run.settings.consolidation) if node else None
     if pool is None:
         return f"node {name} is in no pool that nodesmith can scale"
