@@ -107,7 +107,7 @@ def rescan(
     """Run a scan, or all of a suite's, again. One that is running finishes first."""
     from nodesmith.compliance.api.scan import ComplianceScan, Result
     from nodesmith.compliance.report.rescan import request_rescan, wait_for_results
-    from nodesmith.compliance.report.text import printable
+    from nodesmith.runtime.printable import printable
 
     seconds = timeout_seconds(timeout)
 
@@ -139,7 +139,7 @@ def _run(job: Coroutine[Any, Any, _T]) -> _T:
     import asyncio
     import signal
 
-    from nodesmith.compliance.report.text import printable
+    from nodesmith.runtime.printable import printable
 
     async def stoppable() -> _T:
         task = asyncio.create_task(job)
@@ -172,6 +172,6 @@ def _print(found: "Report", output: Output) -> None:
 
 
 def _tell(text: str) -> None:
-    from nodesmith.compliance.report.text import printable
+    from nodesmith.runtime.printable import printable
 
     typer.echo(printable(text), err=True)

@@ -27,10 +27,10 @@ def approve(
     """Show Actions, and approve exactly what was shown."""
     import asyncio
 
-    from nodesmith.compliance.report.text import printable
     from nodesmith.optimize.actions import approval
     from nodesmith.optimize.api.action import Action, Phase
     from nodesmith.optimize.settings import OptimizeSettings
+    from nodesmith.runtime.printable import printable
 
     seconds = timeout_seconds(timeout)
 

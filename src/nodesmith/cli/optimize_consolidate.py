@@ -1,24 +1,17 @@
 """`nodesmith optimize consolidate`."""
 
-import sys
 from collections.abc import Iterator
-from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from nodesmith.cli.options import Kubeconfig, KubeContext, connect
+from nodesmith.cli.output import Output, OutputFlag, table, write
 
 if TYPE_CHECKING:
     from nodesmith.kube.meta import Json
     from nodesmith.kube.view import View
     from nodesmith.optimize.consolidation import Plan
-
-
-class Output(StrEnum):
-    TABLE = "table"
-    JSON = "json"
-    YAML = "yaml"
 
 
 def consolidate(
@@ -30,9 +23,7 @@ def consolidate(
             help="Plan on these manifests instead of a cluster: a file, a folder or -. Repeatable.",
         ),
     ] = None,
-    output: Annotated[
-        Output, typer.Option("--output", "-o", case_sensitive=False, help="The format.")
-    ] = Output.TABLE,
+    output: OutputFlag = Output.TABLE,
     explain: Annotated[
         bool, typer.Option("--explain", help="Also say why each of the other nodes stays.")
     ] = False,
@@ -45,9 +36,6 @@ def consolidate(
     """Show which nodes the pods can do without, and the moves that free them. Changes nothing."""
     import asyncio
 
-    import msgspec
-
-    from nodesmith.kube.manifests import dump_manifests
     from nodesmith.optimize.consolidation import Options, plan, reading
 
     async def look() -> "View":
@@ -57,14 +45,7 @@ def consolidate(
     view = reading.from_files(snapshot) if snapshot else asyncio.run(look())
     found = plan(view, Options(rearrange=rearrange))
     report = _report(found, explain=explain)
-    if output == Output.JSON:
-        text = msgspec.json.format(msgspec.json.encode(report)).decode() + "\n"
-    elif output == Output.YAML:
-        text = dump_manifests([report])
-    else:
-        text = "\n".join(_tables(report))
-    sys.stdout.buffer.write(text.encode())
-    sys.stdout.buffer.flush()
+    write(output, report, _tables(report))
     if output == Output.TABLE:
         freed, moves = len(found.freed_nodes), len(found.moves)
         nodes = freed + len(found.kept_nodes)
@@ -84,14 +65,10 @@ def _report(found: "Plan", *, explain: bool) -> "Json":
 
 
 def _tables(report: "Json") -> Iterator[str]:
-    from nodesmith.compliance.report.text import printable
-
     for header, body in (
         (("NAMESPACE", "POD", "FROM", "TO"), [move.values() for move in report["moves"]]),
         (("FREED",), [(node,) for node in report["freedNodes"]]),
         (("KEPT", "BECAUSE"), [kept.values() for kept in report.get("keptNodes", ())]),
     ):
-        rows = [header, *([printable(cell) for cell in row] for row in body)]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         if body:
-            yield "".join("   ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in rows)
+            yield table(header, body)

@@ -70,7 +70,7 @@ def recommend(
 
 
 def _say(text: str) -> None:
-    from nodesmith.compliance.report.text import printable
+    from nodesmith.runtime.printable import printable
 
     typer.echo(printable(text), err=True)
 

@@ -37,7 +37,7 @@ def write(output: Output, report: object, tables: Iterable[str]) -> None:
 
 def table(header: Sequence[str], body: Iterable[Iterable[str]]) -> str:
     """Lay it out as kubectl does."""
-    from nodesmith.compliance.report.text import printable
+    from nodesmith.runtime.printable import printable
 
     rows = [header, *([" ".join(printable(cell).split()) for cell in row] for row in body)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

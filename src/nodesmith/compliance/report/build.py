@@ -20,11 +20,11 @@ from nodesmith.compliance.pods.parts import is_of_run, run_id
 from nodesmith.compliance.report import model
 from nodesmith.compliance.report.changes import changes, is_failing
 from nodesmith.compliance.report.severity import rank
-from nodesmith.compliance.report.text import all_printable
 from nodesmith.compliance.results.consistency import BY_URGENCY
 from nodesmith.compliance.results.history import Entry, Record, read_history
 from nodesmith.errors import InputError
 from nodesmith.kube.core import ConfigMap
+from nodesmith.runtime.printable import all_printable
 
 _URGENCY: dict[str, int] = {status: place for place, status in enumerate(BY_URGENCY)}
 
