@@ -268,7 +268,9 @@ async def test_without_the_api_only_the_self_limited_proceed_until_it_comes(own_
         Client(await load_credentials(own_cluster.kubeconfig)) as admin,
         Client(await load_credentials(nodes_only)) as foreign,
         ledger_of(admin, options=WatchOptions(absent_api_interval=0.1)) as ledger,
-        ledger_of(foreign, synced=False) as forbidden,
+        ledger_of(
+            foreign, synced=False, options=WatchOptions(absent_api_interval=0.1)
+        ) as forbidden,
     ):
         first, second = [await admin.create(Node, node_body(name)) for name in "ab"]
         for each in (ledger, forbidden):
@@ -280,5 +282,13 @@ async def test_without_the_api_only_the_self_limited_proceed_until_it_comes(own_
         await until_equal(lambda: ledger.woken, ["b"])
         assert await ledger.acquire(second, "reboot", "") == ONE_AT_A_TIME
         assert (await admin.get(DisruptionLedger, LEDGER_NAME)).spec.summary == "a: machine"
-        with pytest.raises(ForbiddenError):
-            await forbidden.acquire(second, "machine", "", self_limited=True)
+
+        async def is_refused():
+            # Until its watch has looked again, it still takes the API for absent.
+            try:
+                await forbidden.acquire(second, "machine", "", self_limited=True)
+            except ForbiddenError:
+                return True
+            return False
+
+        await eventually(is_refused)
