@@ -150,6 +150,7 @@ async def test_a_tailored_fix_is_applied_and_its_profile_outlives_the_content(
             "kube-system",
             "nodesmith",
             "dra-driver-sriov",
+            "turbo",
             "openshift-cluster-node-tuning-operator",
             NAMESPACE,
         }

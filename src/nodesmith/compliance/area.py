@@ -40,7 +40,7 @@ CONTROLLERS = (
 
 
 def compliance_area(settings: ComplianceSettings, neighbours: Iterable[str] = ()) -> Area:
-    """`neighbours` are the other namespaces in which nodesmith has pods."""
+    """`neighbours` are nodesmith's other namespaces."""
     settings = with_own_exempt(settings, neighbours)
 
     async def run(context: Context) -> None:

@@ -97,9 +97,8 @@ def _devices_footprint(settings: "Settings", site: "Site") -> "Footprint":
 def _compliance(settings: "Settings", home: str) -> "Area":
     from nodesmith.compliance.area import compliance_area
 
-    return compliance_area(
-        settings.compliance, (home, settings.tuning.namespace, settings.devices.namespace)
-    )
+    others = (settings.tuning, settings.devices, settings.optimize)
+    return compliance_area(settings.compliance, (home, *(each.namespace for each in others)))
 
 
 def _compliance_definitions() -> Iterable[Definition]:
