@@ -37,7 +37,10 @@ async def test_an_unhealthy_machine_is_unknown_until_it_recovers_or_fails(fleet)
         await fleet.set_condition("m", "Ready", "Unknown")
         await fleet.until_phase("m", "Failed", "not Ready")
         where = {"name": "m", "namespace": fleet.namespace}
-        assert REGISTRY.get_sample_value("mcm_machine_current_status_phase", where) == -3
+        # The operator may hear of its own write after this test does.
+        await until_equal(
+            lambda: REGISTRY.get_sample_value("mcm_machine_current_status_phase", where), -3
+        )
         ready = where | {"condition": "Ready"}
         assert REGISTRY.get_sample_value("mcm_machine_status_condition", ready) == 2
         assert REGISTRY.get_sample_value("mcm_machine_items_total") == 1

@@ -265,3 +265,10 @@ def test_the_threshold_of_a_freeze(owner, threshold):
 def test_machines_that_somebody_else_adds_freeze_a_settled_set(observed, freezes):
     subject = machine_set(replicas=1, status={"replicas": 1, "observedGeneration": observed})
     assert freeze.overshoots(subject, machines("RRRR"), machines("RTTT"), 4) == freezes
+
+
+def test_machines_made_and_dropped_in_one_second_are_no_replacements():
+    subject = machine_set(replicas=2, status={"replicas": 8, "observedGeneration": 1})
+    dropped = [machine(f"m{n}", born=n % 2, deleted=1) for n in range(7)]
+    before = [machine("kept"), *dropped]
+    assert not freeze.overshoots(subject, before, [*before, machine("new", born=1)], 5)

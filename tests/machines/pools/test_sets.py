@@ -151,6 +151,8 @@ async def test_a_shrunken_pool_does_not_freeze_on_its_terminating_machines(rig):
         await rig.create(MachineDeployment, "pool", replicas=8)
         for machine in await rig.machines(8):
             await rig.edit(Machine, machine.name, {"finalizers": [HELD]})
+        made = now()
+        await eventually(lambda: now() > made)
         for replicas in (1, 2):
             await rig.edit(MachineDeployment, replicas=replicas)
             await rig.machines(replicas)

@@ -49,7 +49,12 @@ def overshoots(
 
 def _replaced(machines: Collection[Machine]) -> int:
     """Count terminating machines that have a successor. Those of a scale-down have none."""
-    births = sorted(filter(None, (machine.metadata.creation_timestamp for machine in machines)))
+    # Times are in whole seconds: one that came and went within a second has succeeded nobody.
+    births = sorted(
+        meta.creation_timestamp
+        for meta in (machine.metadata for machine in machines)
+        if meta.creation_timestamp and meta.creation_timestamp != meta.deletion_timestamp
+    )
     lives = [
         (meta.deletion_timestamp, meta.creation_timestamp)
         for meta in (machine.metadata for machine in machines)
