@@ -2,6 +2,7 @@
 
 PYTHON ?= python3
 BIN := .venv/bin
+SUITES := $(filter-out tests/support/ tests/__pycache__/,$(wildcard tests/test_*.py tests/*/))
 
 .PHONY: help demo test lint bench format venv binaries
 .NOTPARALLEL:
@@ -16,8 +17,14 @@ help:
 demo: binaries
 	$(BIN)/nodesmith demo
 
+# Each folder gets its own process and API server, so that no area sees another's Nodes and CRDs.
 test: lint binaries
+ifdef ARGS
 	$(BIN)/pytest $(ARGS)
+else
+	@failed=; for suite in $(SUITES); do $(BIN)/pytest $$suite || failed="$$failed $$suite"; done; \
+	test -z "$$failed" || { echo "Failed:$$failed" >&2; exit 1; }
+endif
 
 lint: venv
 	$(BIN)/ruff check .

@@ -42,7 +42,7 @@ spec:
   - name: kubernetes-exempt-namespaces
     value: >-
       kube-system, nodesmith, openshift-cluster-node-tuning-operator, openshift-compliance,
-      dra-driver-sriov, calico-system
+      dra-driver-sriov, turbo, calico-system
     rationale: The network plug-in needs the node's network.
 ---
 apiVersion: compliance.openshift.io/v1alpha1
