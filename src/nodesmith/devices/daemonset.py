@@ -4,6 +4,7 @@ import posixpath
 
 from nodesmith.devices.api.policy import DRIVER
 from nodesmith.devices.settings import DevicesSettings
+from nodesmith.kube.container import from_field, literal
 from nodesmith.kube.core import OS_LABEL, DaemonSet
 from nodesmith.kube.meta import Json, Resource
 
@@ -69,8 +70,8 @@ def _container(settings: DevicesSettings, image: str) -> Json:
         "command": ["nodesmith"],
         "args": ["agent", "devices", f"--host-root={_HOST_ROOT}"],
         "env": [
-            _from_field("NODE_NAME", "spec.nodeName"),
-            _from_field("NAMESPACE", "metadata.namespace"),
+            from_field("NODE_NAME", "spec.nodeName"),
+            from_field("NAMESPACE", "metadata.namespace"),
             *({"name": name, "value": value} for name, value in _variables(settings).items()),
         ],
         "resources": {"requests": {"cpu": "10m", "memory": "80Mi"}},
@@ -99,9 +100,4 @@ def _variables(settings: DevicesSettings) -> dict[str, str]:
         "HEALTHCHECK_PORT": str(settings.health_port or ""),
         "VF_POLICY_NAMESPACE": settings.vfs.policy_namespace,
     }
-    # The kubelet would expand a $(NAME).
-    return {name: value.replace("$", "$$") for name, value in variables.items() if value}
-
-
-def _from_field(name: str, path: str) -> Json:
-    return {"name": name, "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": path}}}
+    return {name: literal(value) for name, value in variables.items() if value}

@@ -7,6 +7,7 @@ the bootloader.
 
 from typing import NamedTuple
 
+from nodesmith.kube.container import from_field
 from nodesmith.kube.meta import Json
 
 DAEMONSET_NAME = "tuned"
@@ -85,8 +86,8 @@ def _container(image: str, release_version: str) -> Json:
         "command": ["nodesmith"],
         "args": ["agent", "tuning", "--node-name=$(OCP_NODE_NAME)", "--host-root=/"],
         "env": [
-            _from_field("OCP_NODE_NAME", "spec.nodeName"),
-            _from_field("WATCH_NAMESPACE", "metadata.namespace"),
+            from_field("OCP_NODE_NAME", "spec.nodeName"),
+            from_field("WATCH_NAMESPACE", "metadata.namespace"),
             {"name": "RELEASE_VERSION", "value": release_version},
             # Beside the host's PID 1, systemctl takes the container for a chroot and does nothing.
             {"name": "SYSTEMD_IGNORE_CHROOT", "value": "1"},
@@ -97,10 +98,6 @@ def _container(image: str, release_version: str) -> Json:
         "terminationMessagePolicy": "FallbackToLogsOnError",
         "volumeMounts": [_volume_mount(mount) for mount in _MOUNTS],
     }
-
-
-def _from_field(name: str, path: str) -> Json:
-    return {"name": name, "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": path}}}
 
 
 def _volume_mount(mount: _HostMount) -> Json:

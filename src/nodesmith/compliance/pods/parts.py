@@ -8,6 +8,7 @@ from nodesmith.compliance import marks
 from nodesmith.compliance.api.common import Toleration
 from nodesmith.compliance.api.scan import ComplianceScan
 from nodesmith.errors import InputError
+from nodesmith.kube.container import literal
 from nodesmith.kube.core import ROLE_LABEL_PREFIX
 from nodesmith.kube.meta import Json, Labels, ObjectMeta, controller_reference, to_json
 
@@ -67,11 +68,6 @@ def run_id(scan: ComplianceScan) -> str:
 def is_of_run(metadata: ObjectMeta, run: str) -> bool:
     """What does not name its run, as with the Compliance Operator, counts for any."""
     return metadata.annotations.get(marks.RUN, run) == run
-
-
-def literal(text: str) -> str:
-    """Return a user's text as an argument or variable in which the kubelet expands nothing."""
-    return text.replace("$", "$$")
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from nodesmith.compliance import names
-from nodesmith.compliance.pods.parts import Content, Run, container, literal, roaming_tolerations
+from nodesmith.compliance.pods.parts import Content, Run, container, roaming_tolerations
+from nodesmith.kube.container import literal
 from nodesmith.kube.core import OS_LABEL
 from nodesmith.kube.duration import parse_duration
 from nodesmith.kube.meta import Json, Labels

@@ -7,9 +7,10 @@ import msgspec
 
 from nodesmith.kube.client import Client
 from nodesmith.kube.errors import NotFoundError
-from nodesmith.kube.meta import Key, Resource
+from nodesmith.kube.meta import Key
 from nodesmith.kube.quantity import parse_quantity
 from nodesmith.kube.scope import object_path
+from nodesmith.runtime.permissions import SERVICE_ACCOUNTS
 from nodesmith.sandbox.errors import ContainerError
 from nodesmith.sandbox.node.admission import Failure, evicted
 from nodesmith.sandbox.node.api import (
@@ -26,7 +27,6 @@ from nodesmith.sandbox.node.command import under
 from nodesmith.sandbox.node.root import host_path
 from nodesmith.sandbox.process import write_private
 
-_ACCOUNTS = Resource("v1", "ServiceAccount", "serviceaccounts", namespaced=True)
 _RENEW_AT = 0.8
 
 
@@ -132,7 +132,7 @@ class Volumes:
             "expirationSeconds": wanted.expiration_seconds,
             "boundObjectRef": {"apiVersion": "v1", "kind": "Pod", "name": pod.name, "uid": pod.uid},
         }
-        path = object_path(_ACCOUNTS, account, "token")
+        path = object_path(SERVICE_ACCOUNTS, account, "token")
         answer = await self._client.request("POST", path, body={"spec": spec})
         issued: bytes = msgspec.json.decode(answer)["status"]["token"].encode()
         self._tokens[wanted] = (issued, now + wanted.expiration_seconds * _RENEW_AT)
