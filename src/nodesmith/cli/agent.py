@@ -8,8 +8,11 @@ from typing import Annotated, Any, Literal
 import typer
 
 from nodesmith.cli.options import Kubeconfig, KubeContext, connect
+from nodesmith.cli.startup import log_without_rich
 
-app = typer.Typer(help="Run an area's agent on a node.", no_args_is_help=True)
+app = typer.Typer(
+    help="Run an area's agent on a node.", no_args_is_help=True, callback=log_without_rich
+)
 
 _DEBUG_VERBOSITY = 2
 

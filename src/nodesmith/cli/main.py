@@ -26,6 +26,7 @@ from nodesmith.cli import (
     ui,
 )
 from nodesmith.cli.output import tell
+from nodesmith.cli.startup import collect_less
 from nodesmith.errors import NodesmithError
 
 app = typer.Typer(
@@ -73,6 +74,7 @@ def _options(
 
 def main() -> None:
     """Exit with 0 on success, 1 on failure and 2 on wrong usage."""
+    collect_less()
     try:
         app(prog_name="nodesmith")
     except NodesmithError as error:

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from nodesmith.cli.options import Kubeconfig, KubeContext, Only, areas_named, connect
+from nodesmith.cli.startup import log_without_rich
 
 
 def operator(
@@ -43,6 +44,7 @@ def operator(
     context: KubeContext = None,
 ) -> None:
     """Run the controllers, in a pod or outside the cluster."""
+    log_without_rich()
     from nodesmith.fleet.operator import run_operator
     from nodesmith.fleet.settings import Flags, Settings, complete
     from nodesmith.runtime.logs import configure_logging

@@ -10,15 +10,13 @@ from contextlib import contextmanager
 # The loop gives up the interpreter at each system call. While a thread plans, it then waits this
 # many seconds to get it back, and one reconcile makes dozens of calls. The default is 0.005.
 SWITCH_INTERVAL = 0.0002
-# Few of the objects that a list or a plan makes are garbage in cycles. The default is 700.
-YOUNG_OBJECTS = 10_000
 _NEVER = 1_000_000
+_LIBC = ctypes.CDLL(None)
 COLLECTION_SECONDS = 60
 
 
 def tune_interpreter() -> None:
     sys.setswitchinterval(SWITCH_INTERVAL)
-    gc.set_threshold(YOUNG_OBJECTS)
 
 
 async def collect_regularly() -> None:
@@ -27,12 +25,12 @@ async def collect_regularly() -> None:
         await asyncio.sleep(COLLECTION_SECONDS)
         if gc.get_threshold()[2] != _NEVER:
             gc.collect()
-            _return_free_memory()
+            return_free_memory()
 
 
-def _return_free_memory() -> None:
+def return_free_memory() -> None:
     """glibc keeps what is freed in the middle of its heap. Other C libraries lack this call."""
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+    if trim := getattr(_LIBC, "malloc_trim", None):
         trim(ctypes.c_size_t(0))
 
 

@@ -20,8 +20,3 @@ def be_frugal() -> None:
         _LIBC.mallopt(_M_ARENA_MAX, 1)
         # Unless it is set, it rises to the largest block so far, and those then stay in the heap.
         _LIBC.mallopt(_M_MMAP_THRESHOLD, 512 * 1024)
-
-
-def give_back() -> None:
-    with suppress(AttributeError):
-        _LIBC.malloc_trim(0)

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from nodesmith.devices.agent import memory
 from nodesmith.devices.agent.node import Local
 from nodesmith.devices.api.node import Function
 from nodesmith.devices.device import Device
@@ -14,6 +13,7 @@ from nodesmith.devices.selection import as_recorded
 from nodesmith.kube.backoff import jittered
 from nodesmith.kube.tasks import background
 from nodesmith.runtime.conditions import condition
+from nodesmith.runtime.interpreter import return_free_memory
 
 DISCOVERED = "Discovered"
 INTERVAL = 15.0
@@ -34,7 +34,7 @@ async def run(local: Local) -> None:
         else:
             local.report(condition(DISCOVERED, True))
             pause = INTERVAL
-        memory.give_back()
+        return_free_memory()
         with suppress(TimeoutError):
             async with asyncio.timeout(jittered(pause)):
                 await local.rescan.wait()
