@@ -2,11 +2,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from nodesmith.kube.core import Node
 from nodesmith.kube.interning import Interner
 from nodesmith.kube.meta import Key
 from nodesmith.kube.mirror import Mirror
 from nodesmith.kube.watch import Changed, Listed, ListEnded, ListStarted
-from tests.support.builders import config_map, pod
+from tests.support.builders import build, config_map, node_body, pod
 
 
 def relist(mirror, version, *items):
@@ -38,6 +39,25 @@ def test_our_write_shows_at_once_and_older_events_do_not_undo_it():
     assert mirror.apply(Changed(config_map("a", 3), deleted=False)) == []
     assert mirror.apply(Changed(config_map("a", 5), deleted=False)) == []
     assert len(mirror.apply(Changed(config_map("a", 6), deleted=False))) == 1
+
+
+def test_a_nodes_heartbeat_is_stored_but_wakes_nobody():
+    def node_at(version, ready):
+        body = node_body()
+        body["metadata"]["resourceVersion"] = str(version)
+        beat = {
+            "type": "Ready",
+            "status": ready,
+            "lastHeartbeatTime": f"2026-01-0{version}T00:00:00Z",
+        }
+        return build(Node, {**body, "status": {"conditions": [beat]}})
+
+    mirror = synced(1, node_at(1, "True"))
+    assert mirror.apply(Changed(node_at(2, "True"), deleted=False)) == []
+    assert relist(mirror, 3, node_at(3, "True")) == []
+    assert versions(mirror) == {"node": 3}
+    [change] = mirror.apply(Changed(node_at(4, "False"), deleted=False))
+    assert (change.old.is_down, change.new.is_down) == (False, True)
 
 
 def test_a_late_answer_does_not_revive_a_deleted_object():

@@ -94,6 +94,7 @@ class Node(Object):
     """All areas share it: a second Struct would mean a second watch of every heartbeat."""
 
     resource: ClassVar = Resource("v1", "Node", "nodes", namespaced=False)
+    has_heartbeats: ClassVar[bool] = True
     spec: NodeSpec = NodeSpec()
     status: NodeStatus = NodeStatus()
 

@@ -105,6 +105,8 @@ class Object(Model):
     resource: ClassVar[Resource]
     # While its watch is busy, changes are left to pile up for so many seconds.
     gathering: ClassVar[float] = 0
+    # Most of its new versions differ in no field that is read, and handlers are spared those.
+    has_heartbeats: ClassVar[bool] = False
     metadata: ObjectMeta
 
     @property

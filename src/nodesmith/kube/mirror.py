@@ -155,13 +155,20 @@ class Mirror(Generic[ObjectT]):
             if not is_compact:
                 self._interner.compact(item.metadata)
             item = self._with_our_deletion(item)
-            yield Change(self.store.put(item), item, initial=not self.synced)
+            self.store.put(item)
+            if not (item.has_heartbeats and stored and _differ_only_in_version(stored, item)):
+                yield Change(stored, item, initial=not self.synced)
 
     def _remove(self, key: Key) -> Iterator[Change[ObjectT]]:
         self.unreadable.pop(key, None)
         self._doomed.pop(key, None)
         if (old := self.store.pop(key)) is not None:
             yield Change(old, None)
+
+
+def _differ_only_in_version(old: ObjectT, new: ObjectT) -> bool:
+    metadata = replace(old.metadata, resource_version=new.resource_version)
+    return replace(old, metadata=metadata) == new
 
 
 def _ordinal(resource_version: str) -> int:

@@ -190,18 +190,7 @@ class _Wiring:
                 self._machines.enqueue(machine.key, Priority.BULK)
 
     def _on_node(self, change: Change[Node]) -> None:
-        if change.alters(_what_machines_see):
-            self.wake_machines_of(change.latest.name, priority_of(change))
-            self._wake_vacancies()
+        self.wake_machines_of(change.latest.name, priority_of(change))
+        self._wake_vacancies()
         if self._strays and change.alters(lambda node: node.metadata.deletion_timestamp):
             self._strays.on_change(change)
-
-
-def _what_machines_see(node: Node) -> object:
-    """All but the version, which each of a kubelet's heartbeats changes."""
-    meta = node.metadata
-    return (
-        (meta.uid, meta.labels, meta.annotations, meta.finalizers, meta.deletion_timestamp),
-        node.spec,
-        node.status,
-    )
