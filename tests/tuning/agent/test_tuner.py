@@ -9,14 +9,19 @@ from pathlib import Path
 
 import pytest
 import yaml
+from structlog.testing import capture_logs
 
 from nodesmith.kube.backoff import Backoff
 from nodesmith.sandbox.standins.host import SERVICES
+from nodesmith.sandbox.standins.root import seed
 from nodesmith.tuning.agent import originals
 from nodesmith.tuning.agent.conditions import after_load
 from nodesmith.tuning.agent.files import TunedFiles
 from nodesmith.tuning.agent.host_service import HostServiceError
-from nodesmith.tuning.agent.steps import DaemonSettings, Tuning
+from nodesmith.tuning.agent.record import RECORD_FILE, RecordFile
+from nodesmith.tuning.agent.stage import Stage
+from nodesmith.tuning.agent.steps import DaemonSettings, Tuning, no_tuning
+from nodesmith.tuning.agent.trial import MAX_LOADS
 from nodesmith.tuning.agent.tuned_log import End
 from tests.support.samples import samples_of
 from tests.support.waiting import eventually
@@ -34,9 +39,9 @@ md4=x=1
 """)
 
 
-async def settle(tuner, wanted):
+async def settle(tuner, wanted, last_good=None):
     async def is_up():
-        return await tuner.apply(wanted) is None
+        return await tuner.apply(wanted, last_good) is None
 
     await eventually(is_up)
 
@@ -116,11 +121,8 @@ async def test_a_change_that_was_cut_short_is_undone(node, new_tuner):
     before, tuner = node.host_files(), await new_tuner()
     # The stand-in tunes the node, but the agent never hears of it.
     node.wrap("tuned", "[ -e host/boot/heard ] || exec >/dev/null 2>&1")
-    applying = asyncio.create_task(tuner.apply(tuning("[sysctl]\nkernel.shmmni=1")))
-    await eventually(lambda: node.sysctl("kernel.shmmni") == "1")
-    applying.cancel()
-    with contextlib.suppress(asyncio.CancelledError):
-        await applying
+    applying = tuner.apply(tuning("[sysctl]\nkernel.shmmni=1"))
+    await die_during(applying, lambda: node.sysctl("kernel.shmmni") == "1")
     (node.host / "boot/heard").touch()
     await (await new_tuner()).apply(SECOND)
     assert kernel_differences(node, before) == {"proc/sys/kernel/msgmni": "7"}
@@ -213,3 +215,73 @@ async def test_every_sample_applies_cleanly(new_tuner):
             outcomes.append((rule["profile"], *after_load(tuner.load)))
     assert len(outcomes) > 10
     assert [found for found in outcomes if {c.reason for c in found[1:]} != {"AsExpected"}] == []
+
+
+async def die_during(applying, is_time):
+    task = asyncio.create_task(applying)
+    await eventually(is_time)
+    task.cancel()
+    with contextlib.suppress(asyncio.CancelledError):
+        await task
+
+
+def spoil(node, how):
+    """Have TuneD do that in place of loading a profile that says `fatal`."""
+    node.wrap("tuned", f"if grep -rqs fatal etc/tuned/profiles; then echo >> host/tries; {how}; fi")
+    (node.host / "tries").touch()
+    return tuning("# fatal", settings=DaemonSettings(debug=True))
+
+
+def tries(node):
+    return (node.host / "tries").read_text().count("\n")
+
+
+async def test_a_profile_that_keeps_killing_tuned_gives_way_to_the_last_good_one(node, new_tuner):
+    fatal, tuner = spoil(node, "echo boom; exit 3"), await new_tuner()
+    await tuner.apply(SECOND)
+    await settle(tuner, fatal, SECOND)
+    assert (tries(node), node.sysctl("kernel.msgmni")) == (MAX_LOADS, "7")
+    assert "TuneD exited: boom (status 3)" in after_load(tuner.rejected)[1].message
+
+
+async def test_a_profile_that_keeps_killing_the_agent_does_too(node, new_tuner):
+    fatal = spoil(node, "exec sleep 600")
+    for done in range(MAX_LOADS):
+        tuner = await new_tuner()
+        await die_during(tuner.apply(fatal, SECOND), lambda done=done: tries(node) > done)
+    tuner = await new_tuner()
+    await tuner.apply(fatal, SECOND)
+    assert (tries(node), node.sysctl("kernel.msgmni")) == (MAX_LOADS, "7")
+    assert "the agent stopped" in tuner.rejected.cause
+
+
+async def test_a_profile_is_not_blamed_for_a_tuned_that_loads_nothing(node, new_tuner):
+    node.wrap("tuned", f'echo >> starts; [ "$(wc -l < starts)" -gt {MAX_LOADS + 1} ] || exit 3')
+    tuner = await new_tuner()
+    await settle(tuner, SECOND, FIRST)
+    assert (tuner.rejected, tuner.in_force) == (None, SECOND)
+
+
+async def test_an_agent_that_dies_before_falling_back_leaves_that_to_the_next(node, new_tuner):
+    bad = tuning("[main]\ninclude=absent")
+    await (await new_tuner()).apply(bad)  # As far as the failure, and no further.
+    tuner = await new_tuner()
+    with capture_logs() as logs:
+        await tuner.apply(bad, SECOND)
+    assert [entry["step"] for entry in logs if "step" in entry] == ["start"]
+    assert node.sysctl("kernel.msgmni") == "7"
+    assert "Cannot find profile 'absent'" in tuner.rejected.cause
+
+
+async def test_the_profile_that_undoes_a_tuning_never_becomes_the_last_good_one(node, new_tuner):
+    Stage(node.root).admit(None, FIRST, SECOND)
+    RecordFile(node.root).update(in_force=no_tuning(DaemonSettings()))
+    stage = Stage(node.root)
+    stage.admit(None, FIRST, (await new_tuner()).in_force)
+    assert stage.loaded == SECOND
+
+
+def test_a_record_may_lack_fields_or_have_more_as_those_of_other_releases_do(node):
+    seed(node.host, {RECORD_FILE: '{"version": 1, "inForce": {"recommended": "a"}, "later": {}}'})
+    record = RecordFile(node.root).current
+    assert (record.in_force.recommended, record.trial) == ("a", None)

@@ -12,6 +12,7 @@ from nodesmith.tuning.agent.steps import Tuning
 from nodesmith.tuning.resolver.facts import Facts
 from nodesmith.tuning.resolver.host import online_cpus, read_facts
 from nodesmith.tuning.resolver.resolve import resolve
+from nodesmith.tuning.resolver.result import Resolution
 from nodesmith.tuning.resolver.stock import read_stock
 
 # By path under the root. None where only TuneD can tell, as for `${f:exec:...}`.
@@ -25,10 +26,17 @@ _VM_FILES = {
 }
 
 
-def asked_by(root: Path, tuning: Tuning) -> Asked:
+def resolved(root: Path, tuning: Tuning) -> Resolution:
     stock = read_stock(root / directory for directory in reversed(STOCK_DIRECTORIES))
     facts = _facts(root, online_cpus(root))
-    resolution = resolve(tuning.recommended, tuning.profiles, stock, facts, tuning.provider)
+    return resolve(tuning.recommended, tuning.profiles, stock, facts, tuning.provider)
+
+
+def asked_by(root: Path, tuning: Tuning) -> Asked:
+    return asked_in(root, resolved(root, tuning))
+
+
+def asked_in(root: Path, resolution: Resolution) -> Asked:
     globs = Globs(root)
     return {
         path: setting.value if section.certain else None

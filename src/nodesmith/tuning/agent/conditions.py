@@ -99,7 +99,10 @@ def _trouble(load: Load, findings: Findings) -> Condition:
 def _notes(findings: Findings) -> list[Condition]:
     notes = []
     if findings.contested:
-        notes.append(condition(DRIFTED, True, "Contested", _contest(findings)))
+        message = " ".join(filter(None, (_contest(findings), _change(findings))))
+        notes.append(condition(DRIFTED, True, "Contested", message))
+    elif findings.changed:
+        notes.append(condition(DRIFTED, True, "Changed", _change(findings)))
     elif findings.repaired:
         names = name_some(findings.repaired, _NAMES_WIDTH)
         message = f"Changed by something else, and since set back: {names}."
@@ -112,6 +115,15 @@ def _notes(findings: Findings) -> list[Condition]:
         )
         notes.append(condition(FORWARDING_KEPT, True, "HostSysctlIgnored", message))
     return notes
+
+
+def _change(findings: Findings) -> str:
+    if not findings.changed:
+        return ""
+    return (
+        f"No longer as the profile asks: {name_some(findings.changed, _NAMES_WIDTH)}."
+        " Set that back, or delete the agent's pod to have the profile applied again."
+    )
 
 
 def _contest(findings: Findings) -> str:

@@ -33,6 +33,8 @@ class Findings:
     repaired: tuple[str, ...] = ()
     contested: tuple[str, ...] = ()
     forwarding_kept: tuple[str, ...] = ()
+    # Drifted, and of a kind that is never repaired.
+    changed: tuple[str, ...] = ()
 
 
 NO_FINDINGS = Findings()

@@ -2,23 +2,29 @@
 
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from nodesmith.tuning.agent import forwarding, host_sysctls, originals
-from nodesmith.tuning.agent.asked import Asked, asked_by
+from nodesmith.tuning.agent.asked import Asked, asked_by, asked_in, resolved
 from nodesmith.tuning.agent.inspection import NO_FINDINGS, Baseline, inspect, take_baseline
 from nodesmith.tuning.agent.kernel_files import SYSCTL_DIRECTORY, read_value
 from nodesmith.tuning.agent.record import RecordFile
 from nodesmith.tuning.agent.steps import Tuning
+from nodesmith.tuning.agent.surveys.lookout import Lookout, surveys_of
+from nodesmith.tuning.resolver.result import Resolution
 
 
 class Keeper:
     """Its methods read many files, so call them off the loop, one at a time."""
 
-    def __init__(self, root: Path, record: RecordFile) -> None:
+    def __init__(self, root: Path, record: RecordFile, systemctl: Path | None) -> None:
         self.findings = NO_FINDINGS
         self._root = root
         self._record = record
+        self._systemctl = systemctl
+        self._resolution = Resolution()
+        self._lookout = Lookout()
         self._asked: Asked = {}
         self._baseline: Baseline | None = None
 
@@ -47,7 +53,8 @@ class Keeper:
 
     def before_load(self, tuning: Tuning, stock: Mapping[str, str]) -> None:
         self.findings, self._baseline = NO_FINDINGS, None
-        self._asked = asked_by(self._root, tuning)
+        self._resolution = resolved(self._root, tuning)
+        self._asked = asked_in(self._root, self._resolution)
         # TuneD then finds it on, and has no "off" to roll back to once the CNI relies on it.
         forwarding.turn_on(self._root, forwarding.asked_on(self._asked))
         self.note_forwarding()
@@ -73,9 +80,15 @@ class Keeper:
         self._record.update(in_force=in_force, originals=changed)
         if is_applied:
             self._baseline = take_baseline(self._root, self._asked, changed, host_wins=host_wins)
-            self.verify()
+            self._repair()
+            self._lookout = Lookout(surveys_of(self._root, self._resolution, self._systemctl))
 
     def verify(self) -> None:
+        if self._baseline:
+            self._repair()
+            self.findings = replace(self.findings, changed=self._lookout.check())
+
+    def _repair(self) -> None:
         if self._baseline:
             history = self._record.current.drift
             # The monotonic clock lasts as long as the record does: until the next boot.

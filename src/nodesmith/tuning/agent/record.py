@@ -16,6 +16,7 @@ from nodesmith.tuning.agent.kernel_files import boot_id
 from nodesmith.tuning.agent.originals import Originals
 from nodesmith.tuning.agent.replacing import replace_file
 from nodesmith.tuning.agent.steps import Tuning
+from nodesmith.tuning.agent.trial import Trial
 
 log = structlog.get_logger()
 
@@ -32,6 +33,8 @@ class Record(Model, omit_defaults=False):
     # The switches that were on when the change under way began.
     forwarding: tuple[str, ...] = ()
     drift: dict[str, Drift] = {}
+    # Until its tuning is applied, or the last good one has taken its place.
+    trial: Trial | None = None
 
 
 class RecordFile:

@@ -11,7 +11,7 @@ from pathlib import Path
 import structlog
 from msgspec.structs import replace
 
-from nodesmith.tuning.agent import originals
+from nodesmith.tuning.agent import originals, trial
 from nodesmith.tuning.agent.daemon import Daemon
 from nodesmith.tuning.agent.files import TunedFiles
 from nodesmith.tuning.agent.host_service import HostService
@@ -37,7 +37,7 @@ class Tuner:
     ) -> None:
         self.files = TunedFiles(root)
         self._root = root
-        self._program = programs.tuned
+        self._programs = programs
         self._timing = timing
         self._on_news = on_news
         self.reread()
@@ -59,7 +59,9 @@ class Tuner:
 
     @property
     def in_force(self) -> Tuning | None:
-        return self._record.current.in_force
+        found = self._record.current.in_force
+        # An agent that died while undoing a tuning leaves this. It must not pass for a good one.
+        return None if found and found == no_tuning(found.settings) else found
 
     @property
     def load(self) -> Load:
@@ -72,12 +74,13 @@ class Tuner:
     def reread(self) -> None:
         """Take in what another agent has recorded since this one was made."""
         self._record = RecordFile(self._root)
-        self._keeper = Keeper(self._root, self._record)
+        self._keeper = Keeper(self._root, self._record, self._programs.systemctl)
 
     async def apply(self, wanted: Tuning, last_good: Tuning | None = None) -> float | None:
         """Tune the node. If TuneD is down, return the seconds until it may start again.
 
         A load that fails has already undone the old tuning, so `last_good` is then loaded again.
+        So it is after several that never ended.
         """
         self._notice_death()
         if wanted != self._wanted:
@@ -115,13 +118,17 @@ class Tuner:
         if last_good is None or last_good.loads_like(wanted):
             await self._converge(wanted)
             return
-        if self.rejected is None:
+        if not (self.rejected or trial.rejection(self._record.current.trial, wanted)):
             await self._converge(wanted)
-            if self.load.end is End.FAILED:
-                log.warning("going back to the last good tuning", profile=last_good.recommended)
-                self.rejected = self.load
+        tried = self._record.current.trial
+        if rejection := trial.rejection(tried, wanted):
+            log.warning("going back to the last good tuning", profile=last_good.recommended)
+            self.rejected = rejection
         if self.rejected:
             await self._converge(replace(last_good, settings=wanted.settings))
+            self._record.update(trial=None)
+            if tried and not tried.refused and self.load.end is not End.APPLIED:
+                self.rejected = None  # TuneD loads nothing at all, so the profile is not to blame.
 
     async def _converge(self, wanted: Tuning) -> None:
         may_load = wanted != self._given or self.load.superseded
@@ -172,7 +179,7 @@ class Tuner:
         self.files.write_settings(replace(tuning.settings, reapply_sysctl=self._reapplies))
         await self._prepare(tuning)
         self._daemon = await Daemon.start(
-            self._program, self._root, debug=tuning.settings.debug, on_news=self._on_news
+            self._programs.tuned, self._root, debug=tuning.settings.debug, on_news=self._on_news
         )
         await self._finish(self._daemon, tuning)
 
@@ -199,10 +206,14 @@ class Tuner:
         stock = self.files.stock_profiles()
         await asyncio.to_thread(self._keeper.before_load, tuning, stock)
         self.files.prepare_load(tuning)
+        if tuning == self._wanted:
+            self._record.update(trial=trial.begun(self._record.current.trial, tuning))
 
     async def _finish(self, daemon: Daemon, tuning: Tuning) -> None:
         self._given = tuning
         load = await daemon.load_ended(self._timing.silence.delay(self._silences + 1))
+        if tuning == self._wanted:
+            self._record.update(trial=trial.ended(self._record.current.trial, load))
         if load.end in (End.SILENT, End.EXITED):
             self._silences += load.end is End.SILENT
             await self.stop()

@@ -1,0 +1,1 @@
+"""Tuning that is checked but not repaired: interrupts, services and network devices."""
