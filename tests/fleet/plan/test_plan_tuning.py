@@ -15,6 +15,7 @@ from nodesmith.tuning.api import (
     Profile,
     Tuned,
 )
+from nodesmith.tuning.hosted.api import PROFILE_CONFIG_LABEL
 from nodesmith.tuning.openshift import MachineConfig, MachineConfigPool
 from nodesmith.tuning.performance.api import PerformanceProfile
 from nodesmith.tuning.performance.plan import plan_for
@@ -317,3 +318,12 @@ def test_dropping_the_annotation_that_defers_applies_a_change_at_once():
     assert [
         each.waits for each in plan_of([*NODES, captured(old)], [tuned("db", TWO)]).changes
     ] == [""]
+
+
+def test_what_a_hosted_cluster_gets_from_config_maps_is_said_not_to_be_previewed():
+    config = {"tuning": {"hosted": {"enabled": True, "namespace": "clusters-demo"}}}
+    offer = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "offer"}}
+    offer["metadata"]["labels"] = {PROFILE_CONFIG_LABEL: "true"}
+    plan = plan_of(POOL, [offer, performance()], config)
+    assert "not previewed, being of other kinds: ConfigMap offer" in plan.warnings
+    assert "a hosted cluster takes no PerformanceProfiles" in plan.errors[0]
