@@ -143,6 +143,16 @@ async def test_a_clash_freezes_only_its_nodes_and_they_catch_up_afterwards(rig):
     assert len(await rig.warnings()) == 2
 
 
+async def test_an_unreadable_tuned_raises_the_alarm_for_invalid_ones(rig, monkeypatch):
+    def unreadable(_, kind, namespace=""):
+        return ["Tuned x cannot be read"] if kind is Tuned else []
+
+    monkeypatch.setattr("nodesmith.kube.cache.Cache.unreadable", unreadable)
+    async with rig.operating():
+        await rig.until_condition("default", "Valid", "False", "No node is changed while Tuned x")
+        assert REGISTRY.get_sample_value("nto_invalid_tuned_exist_info") == 1
+
+
 async def test_a_tie_is_reported_on_both_tuneds_for_as_long_as_it_lasts(rig):
     await rig.add_node("both", {"a": "", "b": ""})
     for name in "ba":

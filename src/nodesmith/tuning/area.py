@@ -131,7 +131,7 @@ class _Wiring:
         self._expect_nodes()
         for controller in self._reconcilers:
             controller.enqueue_all()
-        has_flaws = False
+        has_flaws = bool(revision.doubt)  # An unreadable Tuned makes `default` not Valid.
         for name in revision.tuneds:
             has_flaws = has_flaws or any(problems_of(name, revision))
             await asyncio.sleep(0)  # The work is bounded for each Tuned, not for all.

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 
 import pytest
+from prometheus_client import REGISTRY
 
 from nodesmith.kube.cache import open_cache
 from nodesmith.kube.core import ConfigMap, Node
@@ -61,6 +62,7 @@ async def test_a_config_map_changes_only_when_the_whole_pool_asks_for_it(rig):
         await rig.until_condition("rt", KERNEL, "False", "waits for b")
         await rig.report("b", "a=9")
         await rig.until_condition("default", "Degraded", "True", "ProfileConflict")
+        assert REGISTRY.get_sample_value("nto_degraded_info") == 1
         assert await arguments() is None
         await rig.report("b", "a=1")
         published = await rig.until_condition("rt", KERNEL, "True", "Pool rt has `a=1`")
