@@ -33,8 +33,10 @@ DELETION = {"self_limited": True, "take_over": True}
 FULL = "waiting for room"
 
 
-def node(name, groups="p", *, ready=True, cordon=None):
+def node(name, groups="p", *, ready=True, cordon=None, configs=()):
     annotations = {CORDONED_BY: cordon} if cordon else {}
+    for which, config in zip(("current", "desired"), configs, strict=False):
+        annotations[f"machineconfiguration.openshift.io/{which}Config"] = config
     labels = dict.fromkeys(groups, "yes")
     body = {
         "metadata": {"name": name, "uid": name, "labels": labels, "annotations": annotations},
@@ -97,6 +99,9 @@ BAD_SELECTOR = {"matchExpressions": [{"key": "x", "operator": "Is"}]}
         # What counts, and only once.
         ([policy()], [A, SICK_B], "", {}, FULL),
         ([policy()], [A, node("b", cordon="")], "", {}, FULL),
+        ([policy()], [A, node("b", configs=("old", "new"))], "", {}, FULL),
+        ([policy()], [A, node("b", configs=("new", "new"))], "", {}, ""),
+        ([policy(limit=2)], [A, node("b", configs=("old", "new"), cordon="")], "", {}, ""),
         ([policy(limit=2)], [A, node("b", ready=False, cordon="")], "b", {}, ""),
         ([policy()], [A, node("b", "", ready=False)], "b", {}, ""),
         # Nodes that are out already go in turn.

@@ -17,6 +17,8 @@ from nodesmith.kube.core import Node
 from nodesmith.kube.errors import UnknownStateError
 from nodesmith.kube.view import View
 
+_MACHINE_CONFIG = "machineconfiguration.openshift.io"
+
 
 @dataclass(slots=True)
 class Group:
@@ -26,7 +28,7 @@ class Group:
     # Why its budget cannot be used. It then allows nothing.
     problem: str
     size: int = 0
-    # Those that are unhealthy, cordoned or gated, with which of these.
+    # Those that are unhealthy, cordoned, gated or being updated, with which of these.
     absent: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -108,7 +110,15 @@ class Census:
 def _absence(node: Node) -> str:
     if node.spec.unschedulable:
         return ailment(node) or "cordoned"
-    return ailment(node) or ("at its readiness gate" if is_gated(node) else "")
+    return ailment(node) or ("at its readiness gate" if is_gated(node) else _update(node))
+
+
+def _update(node: Node) -> str:
+    """OpenShift's Machine Config Operator picks a node some time before it cordons it."""
+    annotations = node.metadata.annotations
+    desired = annotations.get(f"{_MACHINE_CONFIG}/desiredConfig")
+    is_picked = desired and desired != annotations.get(f"{_MACHINE_CONFIG}/currentConfig")
+    return "being updated by the Machine Config Operator" if is_picked else ""
 
 
 def census_of(view: View) -> Census:
