@@ -8,17 +8,23 @@ import pytest
 
 from nodesmith.compliance import marks
 from nodesmith.compliance.api import DEFINITIONS, ComplianceSuite
+from nodesmith.compliance.controllers import remediation as controller
 from nodesmith.compliance.release import resume_pools
 from nodesmith.compliance.remediation.pools import GROUP, MachineConfigPool, hold_patch
+from nodesmith.compliance.settings import ComplianceSettings
+from nodesmith.disruption.policy import api as policy
 from nodesmith.install.crds import install_definitions
+from nodesmith.kube.cache import open_cache
 from nodesmith.kube.client import Client
-from nodesmith.kube.core import CustomResourceDefinition, Namespace
+from nodesmith.kube.core import CustomResourceDefinition, Event, Namespace, Node
 from nodesmith.kube.credentials import load_credentials
 from nodesmith.kube.meta import Json, Key, Object, Resource, controller_reference, to_json
 from nodesmith.kube.tasks import background, race
+from nodesmith.runtime.brake import Brake
+from nodesmith.runtime.context import open_context
 from tests.compliance.suites.builders import remediation, suite
 from tests.compliance.suites.rig import open_rig
-from tests.support.builders import schemaless_crd
+from tests.support.builders import node_body, schemaless_crd
 from tests.support.proxy import faulty_proxy, refusal
 from tests.support.waiting import until_equal
 
@@ -51,7 +57,7 @@ async def rig(own_cluster):
     async with Client(await load_credentials(own_cluster.kubeconfig)) as client:
         for kind in (MachineConfigPool, MachineConfig, KubeletConfig):
             await client.create(CustomResourceDefinition, schemaless_crd(kind.resource))
-        await install_definitions(client, DEFINITIONS)
+        await install_definitions(client, [*DEFINITIONS, policy.DEFINITION])
         await client.create(Namespace, {"metadata": {"name": "area"}})
         for name, paused in (("worker", False), ("master", True)):
             spec = {"nodeSelector": {"matchLabels": role(name)}, "paused": paused}
@@ -125,6 +131,85 @@ async def test_fixes_get_their_pools_names_and_a_persons_pause_stays(rig):
     await client.patch(MachineConfigPool, Key("worker"), hold_patch(rig.namespace))
     await resume_pools(client, rig.namespace)
     assert await pauses(rig) == AT_REST
+
+    await check_a_policy_holds_the_pool(rig)
+    await check_a_pause_holds_the_pool(rig)
+
+
+async def until_told(rig, start, text):
+    async def is_told():
+        events = await rig.client.list(Event)
+        return any(
+            each.message.startswith(start) and text in each.message
+            for each in events
+            if each.reason == "DisruptionNotAllowed"
+        )
+
+    await until_equal(is_told, True)
+
+
+async def check_a_policy_holds_the_pool(rig):
+    async def allow(count):
+        spec = {"nodeSelector": {}, "disruption": {"maxUnavailable": count}}
+        await client.apply(policy.NodePolicy, {"metadata": {"name": "all"}, "spec": spec})
+
+    client, closed = rig.client, "NodePolicy all allows no disruption"
+    await client.create(Node, node_body("a", role("worker")))
+    await allow(0)
+    await rig.add(node_fix(KubeletConfig, "worker-pods", "worker", kubeletConfig={"maxPods": 9}))
+    before = len(node_writes(rig))
+    await rig.annotate(ComplianceSuite, "s", marks.APPLY_REMEDIATIONS)
+    await rig.start()
+    for name in ("worker-audit", "worker-pods"):
+        await rig.until_state(name, "Pending", closed)
+    await until_told(rig, "applying it", closed)
+    await rig.check_restart_writes_nothing()
+    assert node_writes(rig)[before:] == []
+
+    # What has piled up goes out in one rollout.
+    await allow(1)
+    pool = ("patch", "machineconfigpools")
+    await until_equal(lambda: node_writes(rig)[before:].count(pool), 2)
+    first, *fixes, last = node_writes(rig)[before:]
+    assert (first, last) == (pool, pool)
+    assert sorted(fixes) == [("create", "machineconfigs"), ("patch", "kubeletconfigs")]
+    assert await pauses(rig) == AT_REST
+
+    # A batch that was cut short leaves its pool paused, and taking a fix back reboots too.
+    await rig.stop()
+    await allow(0)
+    await client.patch(MachineConfigPool, Key("worker"), hold_patch(rig.namespace))
+    await rig.set_apply("worker-audit", False)
+    await rig.start()
+    await rig.until_state("worker-audit", "Applied", closed)
+    await until_told(rig, "it stays paused", closed)
+    await rig.check_restart_writes_nothing()
+    assert (await pauses(rig))["worker"] == (True, True)
+    assert await client.find(MachineConfig, "75-worker-audit")
+    await client.delete(policy.NodePolicy, Key("all"))
+    await until_equal(lambda: pauses(rig), AT_REST)
+    assert await client.find(MachineConfig, "75-worker-audit") is None
+    await rig.stop()
+
+
+async def check_a_pause_holds_the_pool(rig):
+    brake = Brake()
+    brake.set("paused for lunch")
+    client = rig.operator.lane(write_guard=brake.check, report_guard=lambda: None)
+    await rig.client.patch(MachineConfigPool, Key("worker"), hold_patch(rig.namespace))
+    await rig.set_apply("worker-audit", True)
+    async with (
+        open_cache(client) as cache,
+        open_context(client, cache, "test", brake) as context,
+        background(controller.run(context, ComplianceSettings(namespace=rig.namespace))),
+    ):
+        await rig.until_state("worker-audit", "Pending", "lunch")
+        await until_told(rig, "it stays paused", "lunch")
+        assert (await pauses(rig))["worker"] == (True, True)
+        assert await rig.client.find(MachineConfig, "75-worker-audit") is None
+        brake.set("")
+        await rig.until_state("worker-audit", "Applied")
+        await until_equal(lambda: pauses(rig), AT_REST)
 
 
 async def live_one_write_at_a_time(rig, proxy):

@@ -6,10 +6,13 @@ from nodesmith.compliance import marks
 from nodesmith.compliance.api import ComplianceRemediation, ComplianceScan, ComplianceSuite
 from nodesmith.compliance.controllers.remediation_batch import reconcile_batch
 from nodesmith.compliance.controllers.remediation_fix import reconcile_fix
+from nodesmith.compliance.remediation.closure import is_held
 from nodesmith.compliance.remediation.needs import BY_DEPENDENCY, CheckVerdict
 from nodesmith.compliance.remediation.pools import MachineConfigPool
 from nodesmith.compliance.settings import ComplianceSettings
-from nodesmith.kube.core import ConfigMap
+from nodesmith.disruption.census_keeper import CensusKeeper, open_census
+from nodesmith.disruption.policy.api import NodePolicy
+from nodesmith.kube.core import ConfigMap, Event, Node
 from nodesmith.kube.meta import Key
 from nodesmith.kube.mirror import Change
 from nodesmith.kube.scope import Scope
@@ -29,12 +32,18 @@ PERMISSIONS = (
     Permission(ConfigMap.resource, ("get",)),
     # Granted on any cluster: a refusal would not tell the operator that this API is absent.
     Permission(MachineConfigPool.resource, ("list", "watch", "patch")),
+    Permission(NodePolicy.resource, ("list", "watch")),
+    Permission(Node.resource, ("list", "watch")),
+    # A pool has no namespace, so its Events are not in ours.
+    Permission(Event.resource, ("get", "create"), everywhere=True),
 )
 
+_NODE_DELAY = timedelta(seconds=30)
 # No remediation has this name.
 _BATCH = Key("(suites)")
 _BY_SCAN = Index(ComplianceRemediation, lambda r: (r.metadata.labels.get(marks.SCAN_NAME, ""),))
 _BY_OWNER = Index(ComplianceRemediation, lambda r: (o.name for o in r.metadata.owner_references))
+_HELD = Index(ComplianceRemediation, lambda r: ("held",) if is_held(r.status) else ())
 
 
 async def run(context: Context, settings: ComplianceSettings, tuning_namespace: str = "") -> None:
@@ -42,6 +51,8 @@ async def run(context: Context, settings: ComplianceSettings, tuning_namespace: 
 
 
 class _Wiring:
+    _census: CensusKeeper
+
     def __init__(self, context: Context, namespace: str, tuning_namespace: str) -> None:
         self._context = context
         self._tuning_namespace = tuning_namespace
@@ -53,6 +64,7 @@ class _Wiring:
     async def run(self) -> None:
         cache = self._context.cache
         async with (
+            open_census(cache, self._on_census) as self._census,
             cache.watch_all(Scope(), {MachineConfigPool: self._on_pool}),
             cache.watch_all(
                 Scope(self._namespace),
@@ -64,6 +76,9 @@ class _Wiring:
                 },
             ),
         ):
+            # Policies that cannot be listed hold back the fixes for nodes, and no others.
+            await self._census.policies.attempted()
+            await self._census.nodes.attempted()
             self._is_synced = True
             await self._controller.run()
 
@@ -73,8 +88,8 @@ class _Wiring:
 
     async def _reconcile(self, key: Key) -> timedelta | None:
         if key == _BATCH:
-            return await reconcile_batch(self._context, self._namespace)
-        return await reconcile_fix(self._context, key, self._tuning_namespace)
+            return await reconcile_batch(self._context, self._census, self._namespace)
+        return await reconcile_fix(self._context, self._census, key, self._tuning_namespace)
 
     def _on_remediation(self, change: Change[ComplianceRemediation]) -> None:
         # The suite goes first: a fix that it would apply again is better never taken back.
@@ -97,6 +112,19 @@ class _Wiring:
     def _on_pool(self, change: Change[MachineConfigPool]) -> None:
         if change.alters(lambda pool: pool.node_labels):
             self._controller.enqueue_all()
+        if change.alters(lambda pool: pool.is_held_for(self._namespace)):
+            self._controller.enqueue(_BATCH)
+
+    def _on_census(self, node_name: str) -> None:
+        # Nodes come and go all the time, and hardly ever open a pool.
+        after = _NODE_DELAY if node_name else None
+        if not self._is_synced:
+            return
+        cache = self._context.cache
+        for remediation in cache.lookup(_HELD, "held", self._namespace):
+            self._controller.enqueue(remediation.key, Priority.BULK, after=after)
+        if any(pool.is_held_for(self._namespace) for pool in cache.list(MachineConfigPool)):
+            self._controller.enqueue(_BATCH, after=after)
 
     def _wake(self, index: Index[ComplianceRemediation], value: str) -> None:
         if self._is_synced:

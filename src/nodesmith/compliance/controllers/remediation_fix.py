@@ -14,6 +14,14 @@ from nodesmith.compliance.controllers.remediation_objects import (
     UnknownKindError,
 )
 from nodesmith.compliance.remediation import bodies, needs, pools, tuneds
+from nodesmith.compliance.remediation.closure import (
+    EVENT_REASON,
+    IN_FORCE_STATES,
+    Closure,
+    closure_for,
+    held_status,
+    is_held,
+)
 from nodesmith.compliance.remediation.needs import Needs
 from nodesmith.compliance.remediation.record import (
     Record,
@@ -23,17 +31,18 @@ from nodesmith.compliance.remediation.record import (
     sharers,
 )
 from nodesmith.compliance.remediation.toggles import sibling_edits
-from nodesmith.errors import InputError
+from nodesmith.disruption.census_keeper import CensusKeeper
+from nodesmith.errors import InputError, NodesmithError
 from nodesmith.kube.core import ConfigMap
 from nodesmith.kube.errors import UnknownStateError
-from nodesmith.kube.meta import Json, Key
+from nodesmith.kube.meta import Json, Key, Labels, now
+from nodesmith.runtime.brake import PausedError
 from nodesmith.runtime.conditions import MAX_MESSAGE, shorten
 from nodesmith.runtime.context import Context
 
 # For what no watch reports: a right, an API or an object of any kind that is yet to come.
 POLL = timedelta(seconds=10)
 
-_IN_FORCE = (ApplicationState.APPLIED, ApplicationState.OUTDATED)
 _WARNINGS: dict[str, str] = {
     ApplicationState.ERROR: "RemediationError",
     ApplicationState.NOT_APPLIED: "OptionalDependencyNotApplied",
@@ -42,24 +51,50 @@ _WARNINGS: dict[str, str] = {
 }
 
 
-async def reconcile_fix(context: Context, key: Key, tuning_namespace: str = "") -> timedelta | None:
+class _ClosedError(NodesmithError):
+    def __init__(self, closure: Closure) -> None:
+        super().__init__(closure.reason)
+        self.closure = closure
+
+
+async def reconcile_fix(
+    context: Context, census: CensusKeeper, key: Key, tuning_namespace: str = ""
+) -> timedelta | None:
     remediation = context.cache.get(ComplianceRemediation, *key)
     # Deleting a remediation leaves its fix alone: it goes whenever its scan does.
     if remediation is None or remediation.metadata.deletion_timestamp:
         return None
-    return await _Fix(context, remediation, tuning_namespace).settle()
+    return await _Fix(context, census, remediation, tuning_namespace).settle()
 
 
 class _Fix:
     def __init__(
-        self, context: Context, remediation: ComplianceRemediation, tuning_namespace: str
+        self,
+        context: Context,
+        census: CensusKeeper,
+        remediation: ComplianceRemediation,
+        tuning_namespace: str,
     ) -> None:
         self._context = context
+        self._census = census
         self._tuning_namespace = tuning_namespace
         self._objects = AnyObjects(context.client)
         self._subject = remediation
 
     async def settle(self) -> timedelta | None:
+        try:
+            return await self._settle()
+        except _ClosedError as error:
+            await self._report(held_status(self._subject, str(error)))
+            return error.closure.again_in
+        except PausedError as error:
+            subject = self._subject
+            is_due = subject.status != Needs().status(subject)
+            if is_due and pools.is_for_nodes(subject.spec.current.object or {}):
+                await self._report(held_status(subject, str(error)))
+            raise
+
+    async def _settle(self) -> timedelta | None:
         for each, patch in sibling_edits(self._context.cache, self._subject):
             patched = await self._context.writer.patch(each, patch, if_unchanged=True)
             self._subject = patched if each is self._subject else self._subject
@@ -86,9 +121,10 @@ class _Fix:
         is_out = subject.spec.apply and record is not None and record.fix == bodies.digest(fix)
         unmet = await self._unmet(is_out=is_out)
         await self._label(unmet.labels(subject))
+        was_in_force = subject.status.application_state in IN_FORCE_STATES
         if subject.spec.apply and unmet.are_met:
             await self._enforce(target, body, bodies.digest(fix))
-        elif not (subject.spec.apply or record) and subject.status.application_state in _IN_FORCE:
+        elif was_in_force and not (subject.spec.apply or record):
             await self._withdraw(target)  # The Compliance Operator applied it, and kept no record.
         return unmet
 
@@ -164,6 +200,9 @@ class _Fix:
         is_there = live and (bodies.holds(live, body) or bodies.imprint(live, body) == stored)
         if not is_there:
             check_no_clash(self._context.cache, self._subject, target)
+            if pools.is_for_nodes(body):
+                pool = pools.pool_of(self._context.cache, self._subject)
+                await self._before_reboots(body["metadata"].get("labels", {}) | pool.config_labels)
         if record and record.target.identity != target.identity:
             await self._withdraw(record.target)
         record = Record(version=1, target=target, fix=digest, stored=stored)
@@ -185,8 +224,21 @@ class _Fix:
         if target.kind != pools.KUBELET_CONFIG and not sharers(cache, self._subject, target):
             live = await self._objects.find(target)
             if live and bodies.was_created(live):
+                if pools.is_for_nodes(live):
+                    await self._before_reboots(live["metadata"].get("labels", {}))
                 await self._objects.delete(target, live["metadata"]["uid"])
         await self._keep(None)
+
+    async def _before_reboots(self, config_labels: Labels) -> None:
+        """Raise unless the nodes that take such a MachineConfig may be disrupted now."""
+        cache = self._context.cache
+        if closure := closure_for(cache, self._census.current(), config_labels, now()):
+            raise _ClosedError(closure)
+        # Others may have piled up behind it. The batch sends them all, and resumes the pool.
+        pool = pools.pool_if_any(cache, self._subject)
+        if is_held(self._subject.status) and pool and not pool.spec.paused:
+            patch = pools.hold_patch(self._subject.key.namespace)
+            await self._context.writer.patch(pool, patch, if_unchanged=True)
 
     async def _keep(self, record: Record | None) -> None:
         if record != record_of(self._subject):
@@ -205,7 +257,9 @@ class _Fix:
         fields = {"applicationState": state, "errorMessage": message or None}
         await self._patch({"status": fields}, "status")
         metrics.count_remediation(self._subject.name, state)
-        if message and self._subject.spec.apply:
+        if is_held(status):
+            self._context.events.normal(self._subject, EVENT_REASON, message)
+        elif message and self._subject.spec.apply:
             self._context.events.warning(self._subject, _WARNINGS[state], message)
 
     async def _patch(self, patch: Json, subresource: str = "") -> None:

@@ -1,13 +1,14 @@
 """Fixes for nodes, which OpenShift's Machine Config Operator rolls out to a pool."""
 
 import re
+from contextlib import suppress
 from typing import ClassVar
 
 from nodesmith.compliance import marks
 from nodesmith.compliance.api import ComplianceRemediation, ComplianceScan
 from nodesmith.compliance.names import fitted
 from nodesmith.errors import InputError
-from nodesmith.kube.core import ROLE_LABEL_PREFIX
+from nodesmith.kube.core import ROLE_LABEL_PREFIX, Node
 from nodesmith.kube.meta import Json, Labels, Model, Object, Resource
 from nodesmith.kube.selectors import LabelSelector
 from nodesmith.kube.view import View
@@ -30,6 +31,7 @@ class _Configuration(Model):
 class PoolSpec(Model):
     paused: bool = False
     node_selector: LabelSelector | None = None
+    machine_config_selector: LabelSelector | None = None
     configuration: _Configuration = _Configuration()
 
 
@@ -43,9 +45,35 @@ class MachineConfigPool(Object):
     def node_labels(self) -> Labels:
         return self.spec.node_selector.match_labels if self.spec.node_selector else {}
 
+    @property
+    def config_labels(self) -> Labels:
+        """Those that a MachineConfig for this pool is given."""
+        roles = sorted(key for key in self.node_labels if key.startswith(ROLE_LABEL_PREFIX))
+        return {f"{GROUP}/role": roles[0].removeprefix(ROLE_LABEL_PREFIX) if roles else self.name}
+
+    def selects(self, node: Node) -> bool:
+        return _matches(self.spec.node_selector, node.metadata.labels)
+
     def is_held_for(self, namespace: str) -> bool:
         """Whether we have paused it, for the remediations in that namespace."""
         return self.metadata.annotations.get(marks.PAUSED_FOR) == namespace
+
+
+def _matches(selector: LabelSelector | None, labels: Labels) -> bool:
+    """A pool's selector selects nothing if it is empty or invalid."""
+    with suppress(InputError):
+        return selector is not None and not selector.is_empty and selector.matches(labels)
+    return False
+
+
+def pools_taking(view: View, labels: Labels) -> list[MachineConfigPool]:
+    """Return the pools that a MachineConfig reaches. A custom pool takes the workers' too."""
+    return [
+        pool
+        for pool in view.list(MachineConfigPool)
+        if pool.config_labels.items() <= labels.items()
+        or _matches(pool.spec.machine_config_selector, labels)
+    ]
 
 
 def hold_patch(namespace: str | None) -> Json:
@@ -80,6 +108,13 @@ def pool_of(view: View, remediation: ComplianceRemediation) -> MachineConfigPool
     return min(pools, key=lambda pool: pool.name)
 
 
+def pool_if_any(view: View, remediation: ComplianceRemediation) -> MachineConfigPool | None:
+    if is_for_nodes(remediation.spec.current.object or {}):
+        with suppress(InputError):  # Its own status says why it has none.
+            return pool_of(view, remediation)
+    return None
+
+
 def generated_kubelet_config(pool: MachineConfigPool) -> str:
     """Name the MachineConfig that was made from the pool's winning KubeletConfig, if it has one."""
     matches = (_GENERATED.fullmatch(each.name) for each in pool.spec.configuration.source or ())
@@ -88,11 +123,9 @@ def generated_kubelet_config(pool: MachineConfigPool) -> str:
 
 
 def machine_config(body: Json, remediation: ComplianceRemediation, pool: MachineConfigPool) -> Json:
-    roles = sorted(key for key in pool.node_labels if key.startswith(ROLE_LABEL_PREFIX))
-    role = roles[0].removeprefix(ROLE_LABEL_PREFIX) if roles else pool.name
     metadata = body["metadata"] | {
         "name": fitted(f"75-{remediation.name}"),
-        "labels": body["metadata"].get("labels", {}) | {f"{GROUP}/role": role},
+        "labels": body["metadata"].get("labels", {}) | pool.config_labels,
     }
     return body | {"metadata": metadata}
 

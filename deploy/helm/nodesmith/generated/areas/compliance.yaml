@@ -31,7 +31,7 @@ items:
 - operator:
     apiGroups: ['']
     resources: [events]
-    verbs: [create, patch]
+    verbs: [create, get, patch]
   namespaces: ['']
 - operator:
     apiGroups: ['']
@@ -89,6 +89,11 @@ items:
     apiGroups: [machineconfiguration.openshift.io]
     resources: [machineconfigpools]
     verbs: [list, patch, watch]
+  namespaces: ['']
+- operator:
+    apiGroups: [nodesmith.dev]
+    resources: [nodepolicies]
+    verbs: [list, watch]
   namespaces: ['']
 - operator:
     apiGroups: [nodesmith.dev]
