@@ -32,6 +32,30 @@ def test_without_the_resource_api_there_is_a_note_and_no_agent():
     assert "no resource.k8s.io/v1" in note
 
 
+def test_an_agent_may_report_only_our_drivers_devices_and_only_from_its_node():
+    """Kubernetes 1.36 asks for this, and the tests' API server is older."""
+    objects = preview(InstallOptions(areas=DEVICES), Facts(assumed_apis([])))
+    [(role, rule)] = [
+        (body, rule)
+        for body in objects
+        for rule in body.get("rules", ())
+        if "resourceclaims/driver" in rule["resources"]
+    ]
+    assert (rule["apiGroups"], rule["resourceNames"]) == (["resource.k8s.io"], [DRIVER])
+    assert rule["verbs"] == ["associated-node:patch", "associated-node:update"]
+    name = role["metadata"]["name"]
+    [bound] = [
+        body["subjects"]
+        for body in objects
+        if body["kind"] == "ClusterRoleBinding" and body["roleRef"]["name"] == name
+    ]
+    [agents] = [body for body in objects if body["kind"] == "DaemonSet"]
+    account = agents["spec"]["template"]["spec"]["serviceAccountName"]
+    assert [(each["namespace"], each["name"]) for each in bound] == [
+        (agents["metadata"]["namespace"], account)
+    ]
+
+
 def test_the_settings_reach_the_agents():
     devices = {"mode": "MULTUS", "nodeSelector": {"a": "b"}, "kubeletDirectory": "/k/$(X)"}
     options = InstallOptions(areas=DEVICES, image="ours", settings={"devices": devices})
