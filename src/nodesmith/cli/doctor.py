@@ -59,7 +59,8 @@ def doctor(
 
     async def run() -> "Report":
         async with connect(kubeconfig, context) as client, access as target:
-            return await examine(client, options, target.client if target else None, seconds)
+            there = target.client if target else None
+            return await examine(client, options, there, seconds, has_only=bool(only))
 
     report = asyncio.run(run())
     write(output, report, [render(report, colour=wants_colour())])

@@ -16,7 +16,7 @@ from nodesmith.install.options import InstallOptions
 from nodesmith.install.plan import Facts, make_plan
 from nodesmith.install.readiness import Pod
 from nodesmith.kube.core import ConfigMap, DaemonSet, Deployment
-from nodesmith.kube.meta import Key
+from nodesmith.kube.meta import Key, to_json
 from nodesmith.runtime.pause import DEFINITION as PAUSE
 from nodesmith.runtime.pause import Pause
 from nodesmith.runtime.rival import rivalry
@@ -134,6 +134,12 @@ def test_an_area_that_is_asked_for_must_be_installed():
     assert "--only tuning,devices," in found.findings[-1].cure
 
 
+def test_naming_every_area_is_not_the_same_as_naming_none():
+    found = recognise(InstallOptions(), Facts(), installed(), None, has_only=True)
+    broken = {each.area for each in found.findings if each.status == "Broken"}
+    assert broken == {"machines", "devices", "compliance", "optimize", "fleet"}
+
+
 def test_a_cure_shows_whole_and_names_what_would_be_lost():
     ours = made(Deployment, {"nodesmith.dev/installation": "x"})
     going = Seen(PAUSE, crd(deletionTimestamp="2030-01-01T00:00:00Z"), True)
@@ -185,6 +191,32 @@ def lease(year):
 def test_leases(first, last, seconds, status):
     seen = operator.Watched(first, last, seconds)
     assert operator.lease(PLAN.parts[0], KEY, seen).status == status
+
+
+def written(year, renewer, holder="pod"):
+    managers = [
+        {"manager": "annotator", "fieldsV1": {"f:metadata": {}}},
+        {"manager": "creator", "fieldsV1": {"f:spec": {"f:leaseDurationSeconds": {}}}},
+        {"manager": renewer, "fieldsV1": {"f:spec": {"f:renewTime": {}}}},
+    ]
+    spec = to_json(lease(year).spec) | {"holderIdentity": holder}
+    return build(Lease, {"metadata": {"managedFields": managers}, "spec": spec})
+
+
+@pytest.mark.parametrize(
+    ("last", "seconds", "status"),
+    [
+        (written(2001, "theirs"), 1, "Warning"),
+        (written(2000, "theirs"), 5, "Unknown"),
+        (written(2000, "theirs"), 16, "Ok"),
+        (written(2001, "theirs", holder=""), 1, "Ok"),
+        (written(2001, "nodesmith"), 1, "Ok"),
+        (None, 1, "Ok"),
+    ],
+)
+def test_another_program_that_renews_the_lease_is_a_rival(last, seconds, status):
+    reason = operator.usurper(KEY, operator.Watched(written(2000, "theirs"), last, seconds))
+    assert statuses(operator.rivals("tuning", [reason])) == [status]
 
 
 def waiting(reason):

@@ -1,6 +1,7 @@
 """`nodesmith doctor` on real API servers."""
 
 import asyncio
+import itertools
 import json
 import subprocess
 
@@ -19,6 +20,9 @@ from nodesmith.kube.core import DaemonSet, Deployment, Lease
 from nodesmith.kube.credentials import load_credentials
 from nodesmith.kube.errors import ForbiddenError
 from nodesmith.kube.meta import Key
+from nodesmith.kube.patch import PatchType
+from nodesmith.kube.scope import object_path
+from nodesmith.kube.tasks import background
 from nodesmith.runtime.pause import DEFINITION as PAUSE
 from nodesmith.sandbox.node.launcher import NODESMITH
 from nodesmith.sandbox.standins.hardware import Nic
@@ -28,6 +32,7 @@ from tests.support.small_fleet import body
 from tests.support.waiting import PATIENCE, eventually
 
 RBAC = "rbac.authorization.k8s.io/v1"
+EVERY_AREA = ",".join(entry.name for entry in select_areas())
 
 
 def command(*arguments):
@@ -124,6 +129,16 @@ async def test_before_installing_it_foretells_what_install_does(own_cluster):
             await eventually(lambda: is_well(writer, only))
             await install(theirs, options)
 
+        async with background(lead_under_another_name(client)):
+            await eventually(lambda: client.get(Lease, "machine-controller-manager", "nodesmith"))
+            found = await findings(admin, only)
+        assert "renewed by pod_1 (renamed)" in found["rivals", "machines", "Warning"]
+        await client.delete(Lease, Key("machine-controller-manager", "nodesmith"))
+        result = await asyncio.to_thread(
+            nodesmith, "doctor", f"--kubeconfig={admin}", f"--only={EVERY_AREA}"
+        )
+        assert "it is not installed" in result.stdout
+
         foreign = crd_manifest(PAUSE)
         foreign["metadata"]["labels"] = {"app.kubernetes.io/managed-by": "somebody"}
         schema = foreign["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
@@ -152,6 +167,21 @@ async def test_before_installing_it_foretells_what_install_does(own_cluster):
         plane.kubectl("delete", "clusterrolebinding", "gardener.cloud:target:nodesmith")
         found = await findings(admin, only, client)
         assert "kube-system/nodesmith in the target cluster may not" in found[*key, "Broken"]
+
+
+async def lead_under_another_name(client):
+    key = Key("machine-controller-manager", "nodesmith")
+    for beat in itertools.count():
+        spec = {"holderIdentity": "pod_1", "leaseDurationSeconds": 600}
+        spec["renewTime"] = f"2030-01-01T00:00:00.{beat:06}Z"
+        await client.request(
+            "PATCH",
+            object_path(Lease.resource, key),
+            params={"fieldManager": "renamed"},
+            body=body("coordination.k8s.io/v1", "Lease", *key, spec=spec),
+            content_type=PatchType.APPLY,
+        )
+        await asyncio.sleep(0.1)
 
 
 async def is_well(kubeconfig, only):

@@ -42,8 +42,13 @@ async def examine(
     options: InstallOptions,
     target: Client | None = None,
     timeout: float = DEFAULT_TIMEOUT,
+    *,
+    has_only: bool = False,
 ) -> Report:
-    """`timeout` is how long a Lease is watched for a renewal."""
+    """`timeout` is how long a Lease is watched for a renewal.
+
+    With `has_only` the user has named the areas, even if they are all that there are.
+    """
     try:
         apis = await served_apis(client)
     except KubeError as error:
@@ -52,7 +57,8 @@ async def examine(
     key = options.operator_account
     config_map = await attempt(client.find(ConfigMap, *key))
     deployment = await attempt(client.find(Deployment, *key))
-    found = recognise(options, Facts(apis, has_target_access=bool(target)), config_map, deployment)
+    facts = Facts(apis, has_target_access=bool(target))
+    found = recognise(options, facts, config_map, deployment, has_only=has_only)
     findings = [cluster.version(await attempt(reading.version(client))), *found.findings]
     for entry in found.areas:
         seen = await reading.definitions(client, entry.definitions())
@@ -82,7 +88,8 @@ async def _by_plan(
     parts = [part for part in found.plan.parts if part.area.name in names]
     can_resize = await attempt(Discovery(client).serves_subresource(Pod.resource, "resize"))
     findings = list(cluster.apis(parts, can_resize))
-    rivals = {part.area.name: await reading.rivals(client, part) for part in parts}
+    reasons = await asyncio.gather(*(reading.rivals(client, part, timeout) for part in parts))
+    rivals = {part.area.name: why for part, why in zip(parts, reasons, strict=True)}
     findings += (each for area, why in rivals.items() for each in operator.rivals(area, why))
     visit = _Visit(client, target, found.plan, parts)
     if found.state == "NotInstalled":

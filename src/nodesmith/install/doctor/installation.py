@@ -36,11 +36,13 @@ def recognise(
     facts: Facts,
     config_map: ConfigMap | Unread | None,
     deployment: Deployment | Unread | None,
+    *,
+    has_only: bool = False,
 ) -> Installation:
     if isinstance(config_map, Unread):
         return Installation("Unknown", options.areas, None, [_CHECK.unknown(config_map)])
     if config_map and RECORD_KEY in config_map.data:
-        return _installed(options, replace(facts, installed=config_map), config_map)
+        return _installed(options, replace(facts, installed=config_map), config_map, has_only)
     if isinstance(deployment, Deployment) and NAME_LABEL in deployment.metadata.labels:
         message = f"Deployment {deployment.key} has lost its ConfigMap, or the {RECORD_KEY} in it"
         return Installation("Unknown", options.areas, None, [_CHECK.broken(message, _RESTORE)])
@@ -53,7 +55,9 @@ def recognise(
     return Installation("NotInstalled", options.areas, plan, [finding])
 
 
-def _installed(options: InstallOptions, facts: Facts, config_map: ConfigMap) -> Installation:
+def _installed(
+    options: InstallOptions, facts: Facts, config_map: ConfigMap, has_only: bool
+) -> Installation:
     name, namespace = config_map.key
     source = f"{SETTINGS_KEY} in ConfigMap {config_map.key}"
     try:
@@ -74,7 +78,7 @@ def _installed(options: InstallOptions, facts: Facts, config_map: ConfigMap) -> 
     findings = [_CHECK.ok(f"{source} is valid")]
     if options.settings:
         findings.append(_CHECK.warning("--config counts only before installing", "leave it out"))
-    if len(options.areas) < len(AREAS):
+    if has_only or len(options.areas) < len(AREAS):
         # `install` releases any area that its --only leaves out.
         wanted = {*recorded, *(entry.name for entry in options.areas)}
         only = ",".join(entry.name for entry in AREAS if entry.name in wanted)

@@ -70,6 +70,19 @@ def lease(part: Part, operator: Key, seen: Watched | Unread) -> Finding:
     return check.unknown(Unread(f"{message}, but it lasts longer", "pass a longer --timeout"))
 
 
+def usurper(key: Key, seen: Watched) -> str | Unread:
+    """Say who else renews an area's Lease, as a predecessor under another name would."""
+    if not (seen.last and (program := seen.last.stranger)):
+        return ""
+    who = f"{seen.holder} ({program})"
+    if seen.is_renewed:
+        return f"Lease {key} is held and renewed by {who}, which is not nodesmith: stop it"
+    if seen.has_expired:
+        return ""
+    doubt = f"{who} holds Lease {key}, and has not renewed it in {seen.seconds:.0f} s"
+    return Unread(f"{doubt}, but it lasts longer", "pass a longer --timeout")
+
+
 def _kubectl(key: Key, verb: str) -> str:
     return f"kubectl -n {key.namespace} {verb} deployment/{key.name}"
 

@@ -10,7 +10,7 @@ from nodesmith.errors import NodesmithError
 from nodesmith.install.doctor.definitions import Seen
 from nodesmith.install.doctor.kinds import Lease
 from nodesmith.install.doctor.model import Unread
-from nodesmith.install.doctor.operator import Watched
+from nodesmith.install.doctor.operator import Watched, usurper
 from nodesmith.install.objects import Objects, Ref, selector_text
 from nodesmith.install.plan import Part
 from nodesmith.install.readiness import Pod
@@ -82,11 +82,19 @@ async def is_tuning_managed(client: Client, namespace: str) -> bool:
     return default is None or management_of(default.spec) is Management.MANAGED
 
 
-async def rivals(client: Client, part: Part) -> list[str | Unread]:
+async def rivals(client: Client, part: Part, timeout: float) -> list[str | Unread]:
     """Return, for each rival of the area, the reason that it gives the area to stay passive."""
     if part.area.name == "devices":
         return [await attempt(_sriov_operator(client)), await attempt(_sriov_driver(client))]
-    return [await attempt(why_passive(client, part))] if part.area.rival else []
+    return [await attempt(_predecessor(client, part, timeout))] if part.area.rival else []
+
+
+async def _predecessor(client: Client, part: Part, timeout: float) -> str | Unread:
+    if reason := await why_passive(client, part):
+        return reason
+    key = part.area.lease
+    found = await client.find(Lease, *key)
+    return usurper(key, await lease(client, key, timeout)) if found and found.stranger else ""
 
 
 async def _sriov_operator(client: Client) -> str:
