@@ -1,10 +1,12 @@
 """What is rendered from options and facts, with no cluster."""
 
 import dataclasses
+import json
 
 import pytest
 import yaml
 
+from nodesmith import __version__
 from nodesmith.errors import InputError
 from nodesmith.fleet.areas import AREAS, select_areas
 from nodesmith.install.options import InstallOptions
@@ -168,6 +170,28 @@ def test_an_upgrade_without_the_flag_keeps_the_target():
     assert rendered(after(first)) == first
     moved = rendered(after(first), target_secret="theirs")
     assert "targetTokenSecret" not in settings_of(moved)["machines"]
+
+
+@pytest.mark.parametrize(
+    ("stored", "release", "fields", "warning"),
+    [
+        ("image: old", "0.0.9", {}, "image old is remembered from nodesmith 0.0.9"),
+        ("image: old", None, {}, "from an earlier nodesmith"),
+        ("image: old", __version__, {}, ""),
+        ("image: old", "0.0.9", {"image": "new"}, ""),
+        ("image: old", "0.0.9", {"settings": {"image": "new"}}, ""),
+        ("image: old", "0.0.9", {"settings": {"image": None}}, ""),
+        ("{}", None, {}, ""),
+    ],
+)
+def test_an_image_from_another_release_is_stale_until_one_is_given(
+    stored, release, fields, warning
+):
+    record = {"version": 1, "areas": ["fleet"]} | ({"imageRelease": release} if release else {})
+    facts = after(rendered(), **{"settings.yaml": stored, "installation.json": json.dumps(record)})
+    found = make_plan(InstallOptions(**fields), facts).stale_image
+    assert (warning in found, bool(found)) == (True, bool(warning))
+    assert make_plan(InstallOptions(), after(rendered(facts, **fields))).stale_image == found
 
 
 def test_settings_are_merged_and_their_text_is_kept_while_no_value_changes():

@@ -30,6 +30,8 @@ class Record(Model):
     target_secret: str = ""
     # Whether we made that Secret, and so the operator renews its token.
     renews_token: bool = False
+    # The release of the installer that was given the settings' image, if that is known.
+    image_release: str = ""
 
 
 def read_record(config_map: ConfigMap) -> Record:

@@ -205,6 +205,8 @@ async def _evict_predecessor(client: Client, plan: Plan) -> None:
 
 
 async def _advise(client: Client, plan: Plan, progress: Progress) -> None:
+    if plan.stale_image:
+        progress.warn(plan.stale_image)
     if plan.options.vpa and not plan.facts.apis.serves(kinds.VPA):
         progress.warn(f"the cluster has no {kinds.VPA}, so none was created")
     if plan.has_target and not plan.facts.has_target_access:

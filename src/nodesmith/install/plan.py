@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from nodesmith import __version__
 from nodesmith.errors import InputError
 from nodesmith.fleet.areas import AREAS, AreaEntry
 from nodesmith.fleet.installed import (
@@ -56,12 +57,26 @@ class Plan:
     record: Record
     settings: Settings
     settings_text: str
+    # Whether the settings name an image. The default one is always this release's.
+    pins_image: bool
     metrics_port: int
     parts: Sequence[Part]
 
     @property
     def has_target(self) -> bool:
         return any(part.footprint.target for part in self.parts)
+
+    @property
+    def stale_image(self) -> str:
+        """Say why the remembered image may not suit what this release installs, if so."""
+        release = self.record.image_release
+        if not self.pins_image or release == __version__:
+            return ""
+        return (
+            f"image {self.settings.image} is remembered from "
+            f"{f'nodesmith {release}' if release else 'an earlier nodesmith'}, and may not "
+            f"understand what {__version__} gives it: pass --image"
+        )
 
 
 def make_plan(options: InstallOptions, facts: Facts) -> Plan:
@@ -80,7 +95,7 @@ def make_plan(options: InstallOptions, facts: Facts) -> Plan:
         for entry in options.areas
     ]
     port = settings.metrics.port if "port" in (body.get("metrics") or {}) else METRICS_PORT
-    plan = Plan(options, facts, record, settings, text, port, parts)
+    plan = Plan(options, facts, record, settings, text, "image" in body, port, parts)
     if (options.target_secret or facts.has_target_access) and not plan.has_target:
         raise InputError(f"no area among {', '.join(record.areas)} works in a target cluster")
     if options.replicas and plan.has_target and not record.target_secret:
@@ -119,7 +134,14 @@ def _record(options: InstallOptions, facts: Facts) -> Record:
         secret, renews = options.target_secret, False
     elif facts.has_target_access and not secret:
         secret, renews = options.token_secret, True
-    return Record(version=1, areas=areas, target_secret=secret, renews_token=renews)
+    is_chosen = options.image or options.settings.get("image")
+    return Record(
+        version=1,
+        areas=areas,
+        target_secret=secret,
+        renews_token=renews,
+        image_release=__version__ if is_chosen else last.image_release,
+    )
 
 
 def _installed_record(facts: Facts) -> Record | None:

@@ -23,7 +23,7 @@
 {{- if and (gt (int .Values.replicaCount) 1) (not $plan.settings.leaderElection.enabled) }}
 {{- fail "several replicas need settings.leaderElection.enabled, or all would act at once" }}
 {{- end }}
-{{- $record := dict "version" 1 "areas" $plan.areas }}
+{{- $record := dict "version" 1 "areas" $plan.areas "imageRelease" .Chart.AppVersion }}
 {{- with .Values.targetSecret }}{{ $_ := set $record "targetSecret" . }}{{ end }}
 apiVersion: v1
 kind: ConfigMap
