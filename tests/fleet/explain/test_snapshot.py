@@ -175,3 +175,28 @@ async def test_a_watched_status_follows_the_cluster_in_spite_of_forbidden_kinds(
                 continue
         finally:
             plane.kubectl("uncordon", "b")
+
+
+async def test_a_watched_status_takes_up_an_installation_that_comes_later(plane):
+    installed = json.loads(plane.kubectl("get", "-n", "nodesmith", "cm/nodesmith", "-o=json"))
+    ours = {"labels": installed["metadata"]["labels"]}
+
+    def install(**data):
+        data = installed["data"] | data
+        apply(plane, [body("v1", "ConfigMap", "nodesmith", "nodesmith", ours, data=data)])
+
+    plane.kubectl("delete", "-n", "nodesmith", "cm/nodesmith")
+    try:
+        async with (
+            asyncio.timeout(2 * PATIENCE),
+            Client(await load_credentials(plane.kubeconfig)) as client,
+            open_cache(client) as cache,
+            aclosing(statuses(client, cache)) as frames,
+        ):
+            assert (await anext(frames)).installation == "NotInstalled"
+            install(**{"settings.yaml": "machines: {namespace: other}"})
+            while (found := await anext(frames)).installation != "Installed":
+                continue
+            assert found.areas["machines"].message == "no Machine in namespace other"
+    finally:
+        install()
