@@ -15,7 +15,6 @@ from nodesmith.devices.discovery.functions import IFF_UP
 from nodesmith.devices.discovery.guard import Guard
 from nodesmith.devices.discovery.kernel import Kernel
 from nodesmith.devices.host import binding
-from nodesmith.devices.host.disk import write_whole
 from nodesmith.devices.vfs.plan import Plan, steps_for_new_vfs
 from nodesmith.devices.vfs.record import (
     NETDEVICE,
@@ -28,6 +27,7 @@ from nodesmith.devices.vfs.record import (
 )
 from nodesmith.errors import NodesmithError
 from nodesmith.kube.json_text import decode_json
+from nodesmith.runtime.disk import write_whole
 
 # A reboot empties /run, and it undoes all that the record lists.
 RECORD = "/run/nodesmith/vfs.json"

@@ -12,11 +12,11 @@ import msgspec
 
 from nodesmith.devices.agent.node import Local
 from nodesmith.devices.api.policy import DRIVER
-from nodesmith.devices.host.disk import write_whole
 from nodesmith.devices.plugin import cdi, multus, reporting
 from nodesmith.devices.plugin.claim import parent_request
 from nodesmith.devices.plugin.record import ClaimRecord
 from nodesmith.kube.meta import Json
+from nodesmith.runtime.disk import write_whole
 
 
 def plugin_folder(local: Local) -> str:

@@ -7,13 +7,13 @@ from msgspec.structs import replace
 
 from nodesmith.devices.agent.node import Local
 from nodesmith.devices.host.blocking import to_the_end
-from nodesmith.devices.host.disk import write_whole
 from nodesmith.devices.plugin import checkpoint
 from nodesmith.devices.plugin.attachments import Attachment
 from nodesmith.devices.plugin.files import ClaimFiles, plugin_folder
 from nodesmith.devices.plugin.record import ClaimRecord, Grant, Sandbox, State
 from nodesmith.errors import NodesmithError
 from nodesmith.kube.meta import Json, Key
+from nodesmith.runtime.disk import write_whole
 
 
 class Ledger:

@@ -8,7 +8,6 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from nodesmith.devices.agent.node import Local
-from nodesmith.devices.host.disk import sync_folder
 from nodesmith.devices.plugin.attachments import Detach
 from nodesmith.devices.plugin.ledger import Ledger
 from nodesmith.devices.plugin.preparer import Preparer
@@ -17,6 +16,7 @@ from nodesmith.devices.plugin.services import Services
 from nodesmith.devices.plugin.status import status_controller
 from nodesmith.errors import NodesmithError
 from nodesmith.kube.tasks import background
+from nodesmith.runtime.disk import sync_folder
 
 
 async def run(local: Local, ledger: Ledger, detach: Detach) -> None:

@@ -14,7 +14,6 @@ import structlog
 from nodesmith.devices.agent.node import Local
 from nodesmith.devices.discovery import scan
 from nodesmith.devices.host.blocking import to_the_end
-from nodesmith.devices.host.disk import write_whole
 from nodesmith.devices.plugin import checkpoint
 from nodesmith.devices.plugin.checkpoint import LostCheckpointError
 from nodesmith.devices.plugin.claim import ResourceClaim
@@ -30,6 +29,7 @@ from nodesmith.kube.decoding import Unreadable
 from nodesmith.kube.errors import UnknownStateError
 from nodesmith.kube.meta import ObjectMeta
 from nodesmith.runtime.conditions import condition, name_some
+from nodesmith.runtime.disk import write_whole
 
 log = structlog.get_logger()
 

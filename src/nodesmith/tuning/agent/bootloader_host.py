@@ -6,8 +6,8 @@ from pathlib import Path
 
 from nodesmith.errors import NodesmithError
 from nodesmith.runtime.conditions import shorten
+from nodesmith.runtime.disk import write_whole
 from nodesmith.tuning.agent.programs import find_program
-from nodesmith.tuning.agent.replacing import replace_file
 
 _DIRECTORIES = ("/usr/sbin", "/usr/bin", "/sbin", "/bin")
 _ENVIRONMENT = {"PATH": ":".join(_DIRECTORIES), "LC_ALL": "C", "SYSTEMD_IGNORE_CHROOT": "1"}
@@ -44,7 +44,7 @@ class Host:
         if not text:
             path.unlink(missing_ok=True)
             return
-        replace_file(path, text.encode(), durably=True)
+        write_whole(path, [text.encode()], mode=0o644, durable=True)
 
     def locate(self, program: str) -> str:
         """Return a program's path on the host, or nothing."""

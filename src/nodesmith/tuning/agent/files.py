@@ -4,7 +4,7 @@ import contextlib
 import shutil
 from pathlib import Path
 
-from nodesmith.tuning.agent.replacing import replace_file
+from nodesmith.runtime.disk import write_whole
 from nodesmith.tuning.agent.steps import DaemonSettings, Tuning
 from nodesmith.tuning.includes import PROVIDER_FILES
 
@@ -131,7 +131,7 @@ def _read(path: Path) -> str:
 
 
 def _write(path: Path, text: str) -> None:
-    replace_file(path, text.encode())
+    write_whole(path, [text.encode()], mode=0o644, durable=False)
 
 
 def _remove_if_empty(path: Path) -> None:

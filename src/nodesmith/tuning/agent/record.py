@@ -11,10 +11,10 @@ import structlog
 
 from nodesmith.kube.json_text import decode_json
 from nodesmith.kube.meta import Model
+from nodesmith.runtime.disk import write_whole
 from nodesmith.tuning.agent.drift import Drift
 from nodesmith.tuning.agent.kernel_files import boot_id
 from nodesmith.tuning.agent.originals import Originals
-from nodesmith.tuning.agent.replacing import replace_file
 from nodesmith.tuning.agent.steps import Tuning
 from nodesmith.tuning.agent.trial import Trial
 
@@ -49,7 +49,7 @@ class RecordFile:
     def update(self, **fields: Any) -> None:
         record = msgspec.structs.replace(self.current, boot_id=self._boot_id, **fields)
         if record != self.current or not self.exists:
-            replace_file(self._path, msgspec.json.encode(record))
+            write_whole(self._path, [msgspec.json.encode(record)], mode=0o644, durable=False)
             self.current, self.exists = record, True
 
     def remove(self) -> None:

@@ -13,9 +13,9 @@ from msgspec.structs import replace
 
 from nodesmith.kube.json_text import decode_json
 from nodesmith.kube.meta import Model
+from nodesmith.runtime.disk import write_whole
 from nodesmith.tuning.agent.deferral import Hold, hold
 from nodesmith.tuning.agent.kernel_files import boot_id, read_value
-from nodesmith.tuning.agent.replacing import replace_file
 from nodesmith.tuning.agent.steps import Tuning
 
 log = structlog.get_logger()
@@ -86,7 +86,7 @@ class Stage:
 
     def _save(self, staging: Staging) -> None:
         if staging != self._saved:
-            replace_file(self._path, msgspec.json.encode(staging), durably=True)
+            write_whole(self._path, [msgspec.json.encode(staging)], mode=0o644, durable=True)
             self._saved = staging
 
     def _read(self) -> Staging | None:

@@ -10,7 +10,7 @@ def write_whole(path: Path, pieces: Iterable[bytes], *, mode: int, durable: bool
     if not path.parent.is_dir():
         path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.new")
-    draft.unlink(missing_ok=True)
+    draft.unlink(missing_ok=True)  # It may be a link, which would lead the write elsewhere.
     with draft.open("xb") as file:
         os.fchmod(file.fileno(), mode)
         file.writelines(pieces)
