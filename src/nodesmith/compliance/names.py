@@ -3,6 +3,8 @@
 import hashlib
 import re
 
+from nodesmith.kube.names import DNS_SUBDOMAIN, SERVICE_NAME
+
 TAILORING_KEY = "tailoring.xml"
 # Of what we add to a tailoring's `<metadata>`, which `oscap` ignores.
 TAILORING_NAMESPACE = "https://nodesmith.dev/tailoring/v1"
@@ -15,9 +17,6 @@ MAX_LABEL = 63
 MAX_NAME = 253
 
 _CONTENT_PREFIX = re.compile(r"^xccdf_org\.ssgproject\.content_(rule|profile|value)_")
-_PART = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
-_NAME = re.compile(rf"{_PART}(\.{_PART})*")
-_SERVICE = re.compile(r"[a-z]([-a-z0-9]{0,61}[a-z0-9])?")
 
 
 def short(content_id: str) -> str:
@@ -27,7 +26,7 @@ def short(content_id: str) -> str:
 
 def is_well_formed(name: str) -> bool:
     """Whether it may name an object, its length aside."""
-    return bool(_NAME.fullmatch(name))
+    return bool(DNS_SUBDOMAIN.fullmatch(name))
 
 
 def _hashed(prefix: str, name: str) -> str:
@@ -55,7 +54,7 @@ def aggregator_pod(scan: str) -> str:
 def result_server(scan: str) -> str:
     """The name of its Deployment and Service, and the host in its certificate."""
     name = f"{scan}-rs"
-    return name if _SERVICE.fullmatch(name) else _hashed("rs-", name)
+    return name if SERVICE_NAME.fullmatch(name) else _hashed("rs-", name)
 
 
 def kubelet_config(scan: str, node: str) -> str:

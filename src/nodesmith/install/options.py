@@ -8,16 +8,12 @@ from nodesmith.errors import InputError
 from nodesmith.fleet.areas import AREAS, AreaEntry
 from nodesmith.fleet.installed import DEFAULT_NAME, DEFAULT_NAMESPACE, NAME_LABEL
 from nodesmith.kube.meta import Json, Key, Labels
+from nodesmith.kube.names import SERVICE_NAME, is_object_name
 from nodesmith.runtime.settings import check_namespace
 
 # With NAME_LABEL, these say whose an object is.
 NAMESPACE_LABEL = "nodesmith.dev/installation-namespace"
 CLUSTER_LABEL = "nodesmith.dev/cluster"
-
-_SERVICE_NAME = re.compile(r"[a-z]([-a-z0-9]{0,61}[a-z0-9])?")
-_OBJECT_NAME = re.compile(
-    r"(?=.{1,253}\Z)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*"
-)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -37,7 +33,7 @@ class InstallOptions:
     target_secret: str = ""
 
     def __post_init__(self) -> None:
-        if not _SERVICE_NAME.fullmatch(self.name):
+        if not SERVICE_NAME.fullmatch(self.name):
             raise InputError(
                 f"{self.name!r} cannot name an installation: use up to 63 lower-case letters, "
                 "digits and dashes, starting with a letter"
@@ -51,7 +47,7 @@ class InstallOptions:
         if re.search(r"\s", self.image):
             raise InputError(f"{self.image!r} is not an image: it has white space")
         for name in (*self.pull_secrets, *filter(None, (self.priority_class, self.target_secret))):
-            if not _OBJECT_NAME.fullmatch(name):
+            if not is_object_name(name):
                 raise InputError(f"{name!r} cannot be the name of a Secret or a PriorityClass")
 
     @property

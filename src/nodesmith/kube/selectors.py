@@ -10,9 +10,9 @@ from functools import lru_cache
 
 from nodesmith.errors import InputError
 from nodesmith.kube.meta import Labels, Model
+from nodesmith.kube.names import is_object_name
 
 _NAME = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
-_SUBDOMAIN = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
 _NAME_RULE = "up to 63 letters, digits, '-', '_' and '.', with a letter or digit at each end"
 _INTEGER = re.compile(r"[-+]?0*[0-9]{1,19}")
 _FEW_VALUES = 64
@@ -35,7 +35,7 @@ _OPERATORS = {"=": "In", "==": "In", "in": "In", "!=": "NotIn", "notin": "NotIn"
 def check_label_key(key: str) -> None:
     """Raise InputError unless `key` can be the key of a label."""
     prefix, slash, name = key.rpartition("/")
-    if slash and not (len(prefix) <= 253 and _SUBDOMAIN.fullmatch(prefix)):
+    if slash and not is_object_name(prefix):
         raise InputError(f"{key!r} is not a label key: before '/' goes a lower-case DNS name")
     if not _NAME.fullmatch(name):
         raise InputError(f"{key!r} is not a label key: a name is {_NAME_RULE}")

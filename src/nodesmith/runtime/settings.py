@@ -1,7 +1,6 @@
 """Typed settings from one YAML file, reloaded while the process runs."""
 
 import asyncio
-import re
 from collections.abc import Callable
 from datetime import timedelta
 from pathlib import Path
@@ -15,6 +14,7 @@ from nodesmith.kube.manifests import Document, parse_document
 from nodesmith.kube.manifests.errors import FieldPath
 from nodesmith.kube.manifests.repeats import refuse_repeated_keys
 from nodesmith.kube.meta import Json, Model
+from nodesmith.kube.names import DNS_LABEL
 from nodesmith.kube.tasks import forever
 from nodesmith.runtime import metrics
 from nodesmith.runtime.live import Live
@@ -24,7 +24,6 @@ log = structlog.get_logger()
 POLL_INTERVAL = 1.0
 MAX_BYTES = 1 << 20
 _EMPTY = "{} is empty; write `{{}}` to ask for the defaults"
-_NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 
 
 class Section(Model, forbid_unknown_fields=True):
@@ -40,7 +39,7 @@ SettingsT = TypeVar("SettingsT", bound=Section)
 
 def check_namespace(name: str) -> None:
     """For a section's `__post_init__`, where a ValueError gets the file and line added."""
-    if not _NAMESPACE.fullmatch(name):
+    if not DNS_LABEL.fullmatch(name):
         raise ValueError(
             f"{name!r} is not a namespace: use up to 63 lower-case letters, digits and dashes"
         )

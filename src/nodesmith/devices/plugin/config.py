@@ -13,10 +13,10 @@ from nodesmith.devices.host.binding import DRIVER_NAME
 from nodesmith.devices.plugin.claim import ConfigEntry, parent_request
 from nodesmith.errors import InputError
 from nodesmith.kube.meta import Json, Model, to_json
+from nodesmith.kube.names import DNS_LABEL
 from nodesmith.runtime.conditions import shorten
 
 DEFAULT_DRIVER = "default"
-DNS_LABEL = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 INTERFACE = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,14}")
 
 _TYPE = {"apiVersion": API_VERSION, "kind": "VfConfig"}

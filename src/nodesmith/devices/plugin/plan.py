@@ -14,7 +14,6 @@ from nodesmith.devices.host.binding import USERSPACE_DRIVERS, VFIO
 from nodesmith.devices.plugin.claim import POD_CLAIM_NAME, Consumer, ResourceClaim
 from nodesmith.devices.plugin.config import (
     DEFAULT_DRIVER,
-    DNS_LABEL,
     INTERFACE,
     VfConfig,
     merged_config,
@@ -23,6 +22,7 @@ from nodesmith.devices.plugin.multus import device_info_name
 from nodesmith.devices.plugin.record import ClaimRecord, Grant, State
 from nodesmith.errors import InputError, NodesmithError
 from nodesmith.kube.meta import Key
+from nodesmith.kube.names import DNS_LABEL
 
 # UIDs become the names of files and of CDI devices.
 UID = re.compile(r"[A-Za-z0-9][A-Za-z0-9-]{0,63}")

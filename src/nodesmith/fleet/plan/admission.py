@@ -1,6 +1,5 @@
 """What the API server makes of a manifest: it refuses it, or prunes it and fills in defaults."""
 
-import re
 from difflib import get_close_matches
 from typing import Any
 
@@ -9,10 +8,9 @@ from nodesmith.fleet.plan.kinds import ANYTHING, Kind
 from nodesmith.kube.manifests import Manifest
 from nodesmith.kube.manifests.errors import FieldPath
 from nodesmith.kube.meta import Json
+from nodesmith.kube.names import MAX_NAME, is_object_name
 from nodesmith.kube.selectors import check_label_key, check_label_value
 
-_NAME = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
-_MAX_NAME = 253
 _MAX_ANNOTATIONS = 256 * 1024
 _USERS_METADATA = ("name", "namespace", "labels", "annotations", "ownerReferences", "finalizers")
 _SERVERS_METADATA = (
@@ -76,9 +74,9 @@ def _unknown(path: FieldPath, known: list[str]) -> str:
 def _check_metadata(manifest: Manifest) -> None:
     if not manifest.name:
         raise manifest.error("this field is required", "metadata", "name")
-    if len(manifest.name) > _MAX_NAME or not _NAME.fullmatch(manifest.name):
+    if not is_object_name(manifest.name):
         rule = "lower-case letters, digits, '-' and '.', with a letter or digit at each end"
-        raise manifest.error(f"expected up to {_MAX_NAME} {rule}", "metadata", "name")
+        raise manifest.error(f"expected up to {MAX_NAME} {rule}", "metadata", "name")
     metadata = manifest.body["metadata"]
     for field in ("labels", "annotations"):
         for key, value in (metadata.get(field) or {}).items():

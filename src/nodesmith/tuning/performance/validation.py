@@ -9,6 +9,7 @@ from itertools import combinations
 from nodesmith.errors import InputError
 from nodesmith.kube.core import Node
 from nodesmith.kube.meta import to_json
+from nodesmith.kube.names import DNS_SUBDOMAIN
 from nodesmith.kube.selectors import check_label_key, check_label_value
 from nodesmith.tuning.performance.api import (
     DRA_ANNOTATION,
@@ -35,7 +36,6 @@ _PAGE_SIZES: dict[str, dict[str, tuple[str, ...]]] = {
     "arm64": {"4k": ("64k", "2M", "32M", "1G"), "64k": ("2M", "512M", "16G")},
 }
 _POLICIES = ("none", "best-effort", "restricted", "single-numa-node")
-_POOL_NAME = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
 _PCI_ID = re.compile(r"0x[0-9a-fA-F]{1,4}")
 _VARIABLE = re.compile(r"\$\{\w+\}")
 # Python takes milliseconds to compile each range of such characters.
@@ -112,7 +112,7 @@ def _selectors(source: Source) -> Iterator[str]:
                 "spec.nodeSelector: its key is not domain/role, so it names no pool: "
                 "set spec.machineConfigLabel and spec.machineConfigPoolSelector"
             )
-    elif not _POOL_NAME.fullmatch(source.role):
+    elif not DNS_SUBDOMAIN.fullmatch(source.role):
         yield f"spec.nodeSelector: {source.role!r} cannot be the name of a pool: {cure}"
     elif source.redefines_builtin_pool:
         yield f"spec.nodeSelector: pool {source.role} is made of other nodes: {cure}"
