@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import msgspec
-from msgspec.structs import replace
 
 from nodesmith.devices.api.policy import DRIVER, Attribute
 from nodesmith.devices.device import Device
@@ -103,7 +102,7 @@ def writes_for(
 
 def owner_of(node: Node) -> OwnerReference:
     # Blocking the Node's deletion would take a right to its finalizers.
-    return replace(controller_reference(node), block_owner_deletion=False)
+    return controller_reference(node, blocking=False)
 
 
 def _prefix(index: int) -> str:

@@ -137,15 +137,18 @@ def to_json(model: Model) -> Json:
     return fields
 
 
-def controller_reference(owner: Object) -> OwnerReference:
-    """Return the reference that makes `owner` the controller of another object."""
+def controller_reference(owner: Object, *, blocking: bool = True) -> OwnerReference:
+    """Return the reference that makes `owner` the controller of another object.
+
+    A `blocking` one holds up the owner's deletion, and can take a right to its finalizers.
+    """
     return OwnerReference(
         api_version=owner.resource.api_version,
         kind=owner.resource.kind,
         name=owner.name,
         uid=owner.metadata.uid,
         controller=True,
-        block_owner_deletion=True,
+        block_owner_deletion=blocking,
     )
 
 

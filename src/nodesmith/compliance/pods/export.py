@@ -43,7 +43,7 @@ def export_pod(scan: ComplianceScan, server: ResultServer, token_hash: str, node
     It lacks the scan's label, so that the end of a run does not sweep it away.
     """
     model = server.spec.template.spec
-    owner = to_json(controller_reference(scan)) | {"blockOwnerDeletion": False}
+    owner = to_json(controller_reference(scan, blocking=False))
     claim = {"claimName": scan.name, "readOnly": True}
     return {
         "metadata": {

@@ -90,7 +90,7 @@ def scan_for(node: Node, spec: ScanSpec, namespace: str) -> ComplianceScan:
         namespace=namespace,
         labels=label,
         # Blocking the Node's deletion would take a right to its finalizers.
-        owner_references=(replace(controller_reference(node), block_owner_deletion=False),),
+        owner_references=(controller_reference(node, blocking=False),),
     )
     return ComplianceScan(metadata=metadata, spec=spec)
 

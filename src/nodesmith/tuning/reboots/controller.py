@@ -95,7 +95,7 @@ class BootReconciler:
 
     async def _create(self, situation: Situation) -> None:
         node = situation.node
-        owner = to_json(controller_reference(node)) | {"blockOwnerDeletion": False}
+        owner = to_json(controller_reference(node, blocking=False))
         metadata = {"name": node.name, "namespace": self._namespace, "ownerReferences": [owner]}
         body = {"metadata": metadata, "spec": to_json(steps.next_step(situation))}
         await self._context.writer.create(NodeBoot, body)

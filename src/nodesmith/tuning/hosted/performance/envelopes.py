@@ -101,7 +101,7 @@ def sealed(
             metadata[field] = changed
     if current is None or adoption_patch(current, parent):
         # Blocking the owner's deletion would take one more right in the management cluster.
-        owner = replace(controller_reference(parent), block_owner_deletion=False)
+        owner = controller_reference(parent, blocking=False)
         metadata["ownerReferences"] = [to_json(owner)]
     data = {envelope.key: text}
     names = ObjectMeta(name=envelope.name_for(parent), namespace=parent.metadata.namespace)
