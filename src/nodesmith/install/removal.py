@@ -20,7 +20,6 @@ from nodesmith.kube.core import Deployment, DeploymentSpec, Lease, Node, Pod
 from nodesmith.kube.meta import Labels, Object, Resource
 from nodesmith.kube.scope import Scope
 from nodesmith.runtime import pause
-from nodesmith.runtime.conditions import is_true
 from nodesmith.runtime.footprint import Departure
 from nodesmith.runtime.pausing import stops_on
 from nodesmith.runtime.permissions import Permission
@@ -92,7 +91,7 @@ async def _agent_pods(client: Client, parts: Sequence[Part]) -> list[Ref]:
     # A deleted pod finishes some time before it goes. Other finished ones belong to results.
     going = [pod for pod in pods if pod.metadata.deletion_timestamp or not pod.is_finished]
     nodes = await client.list(Node) if going else []
-    ready = {node.name for node in nodes if is_true(node.status.conditions, "Ready")}
+    ready = {node.name for node in nodes if node.is_ready}
     return [Ref(Pod.resource, pod.key) for pod in going if pod.spec.node_name in ready]
 
 

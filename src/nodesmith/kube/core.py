@@ -104,6 +104,12 @@ class Node(Object):
         return self.status.allocatable or self.status.capacity
 
     @property
+    def is_ready(self) -> bool:
+        return any(
+            each.type == "Ready" and each.status == "True" for each in self.status.conditions
+        )
+
+    @property
     def is_down(self) -> bool:
         """Whether it is reported as not ready. A manifest need not say."""
         return any(

@@ -47,8 +47,7 @@ def is_leftover(node: Node, machine: Machine, vm: Instance, *, just_made: bool) 
 
 def ailments(node: Node, bad_conditions: Iterable[str]) -> list[str]:
     """Say what makes a Node unhealthy."""
-    ready = conditions.find(node.status.conditions, READY)
-    found = [] if ready and ready.status == "True" else ["it is not Ready"]
+    found = [] if node.is_ready else ["it is not Ready"]
     for aspect in bad_conditions:
         bad = conditions.find(node.status.conditions, aspect)
         if bad and bad.status != "False":

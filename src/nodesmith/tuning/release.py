@@ -27,7 +27,6 @@ from nodesmith.tuning.daemonset import DAEMONSET_NAME
 from nodesmith.tuning.kernel.published import GENERATED_BY_ANNOTATION
 from nodesmith.tuning.openshift import CLUSTER_OPERATOR_NAME, ClusterOperator, MachineConfig
 from nodesmith.tuning.reboots import release as reboots
-from nodesmith.tuning.reboots.verdict import is_ready
 
 # An agent that has loaded no profile yet may hold its node all the same, and has no annotation to
 # remove when it lets go. This covers its pause before it does, and the stopping of TuneD.
@@ -47,7 +46,7 @@ async def release(namespace: str, departure: Departure) -> None:
         departure.report(f"{len(profiles)} Profiles deleted")
     # Paused agents restore nothing.
     if agents and not await stops_on(client, ["tuning"]):
-        unmarked = {node.name for node in nodes if is_ready(node) and not _is_tuned(node)}
+        unmarked = {node.name for node in nodes if node.is_ready and not _is_tuned(node)}
         await _await_agents(departure, unmarked.intersection(each.name for each in profiles))
     await _give_up_on_the_rest(departure)
     await _delete(client, DaemonSet, Key(DAEMONSET_NAME, namespace))
@@ -75,7 +74,7 @@ async def _await_agents(departure: Departure, unmarked: Collection[str]) -> None
         return [
             f"node {node.name} is not restored yet"
             for node in await departure.client.list(Node)
-            if is_ready(node)
+            if node.is_ready
             and not hands_off(node)
             and (_is_tuned(node) or node.name in waited_for)
         ]

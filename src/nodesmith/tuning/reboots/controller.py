@@ -19,7 +19,7 @@ from nodesmith.tuning.openshift import MachineConfig
 from nodesmith.tuning.reboots import rights, steps
 from nodesmith.tuning.reboots.api import NodeBoot, NodeBootSpec
 from nodesmith.tuning.reboots.situation import Situation, situation_of
-from nodesmith.tuning.reboots.verdict import holder_for, is_ready
+from nodesmith.tuning.reboots.verdict import holder_for
 
 _REASON = "reboot for kernel arguments"
 _TROUBLE = ("Unsupported", "Refused", "Postponed", "Stuck", "Failed")
@@ -87,7 +87,7 @@ class BootReconciler:
             spec, again_in = steps.after_drain(situation, spec, turn, drain), drain.again_in
             await self._write(boot, spec)
         # Its NodeBoot may have been deleted, and made anew, while it was down for a reboot.
-        may_be_out = spec.state == "Unknown" and situation.is_covered and not is_ready(node)
+        may_be_out = spec.state == "Unknown" and situation.is_covered and not node.is_ready
         if not (spec.turn or may_be_out):
             await self._give_back(node.name, node)
         due = steps.due_at(spec)

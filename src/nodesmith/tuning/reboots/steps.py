@@ -13,7 +13,7 @@ from nodesmith.tuning.kernel.arguments import split_arguments
 from nodesmith.tuning.reboots.api import NodeBootSpec, Setback, State, Turn
 from nodesmith.tuning.reboots.arguments import difference, refusal
 from nodesmith.tuning.reboots.situation import Situation
-from nodesmith.tuning.reboots.verdict import Verdict, is_ready, others_claim, would_reboot
+from nodesmith.tuning.reboots.verdict import Verdict, others_claim, would_reboot
 
 # Each retry may evict pods, so the pause doubles, this many times.
 MAX_DOUBLINGS = 5
@@ -78,7 +78,7 @@ def _has_stale_bootloader(now: Situation) -> bool:
 
 
 def _unfitness(now: Situation) -> str:
-    if not is_ready(now.node):
+    if not now.node.is_ready:
         return "the node is not Ready"
     # A newcomer to the pool may disagree, and an edit reaches nodes before it is published.
     own = split_arguments(now.node.metadata.annotations.get(BOOTCMDLINE_ANNOTATION, ""))
@@ -110,7 +110,7 @@ def _go_on(now: Situation, spec: NodeBootSpec, turn: Turn, verdict: Verdict) -> 
 
 def _await_return(now: Situation, spec: NodeBootSpec, turn: Turn) -> NodeBootSpec:
     status, has_booted = now.boot.status, now.boot.status.boot_id != turn.boot_id
-    if is_ready(now.node) and (has_booted or (now.at >= turn.until and not now.is_covered)):
+    if now.node.is_ready and (has_booted or (now.at >= turn.until and not now.is_covered)):
         failure = Setback(arguments=turn.arguments, cause="a reboot did not bring the arguments")
         has_failed = has_booted and difference(turn.arguments, status)
         spec = replace(spec, setback=failure if has_failed else None)

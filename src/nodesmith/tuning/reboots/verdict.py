@@ -7,7 +7,6 @@ from nodesmith.disruption.cordon import CORDONED_BY
 from nodesmith.disruption.policy.selection import is_leaving
 from nodesmith.kube.core import Node
 from nodesmith.kube.view import Index, View
-from nodesmith.runtime.conditions import is_true
 from nodesmith.runtime.pause import hands_off
 from nodesmith.tuning.reboots.api import NodeBoot, NodeBootStatus, State
 from nodesmith.tuning.reboots.arguments import difference, refusal
@@ -33,10 +32,6 @@ class Verdict(NamedTuple):
 
 def holder_for(namespace: str) -> str:
     return f"tuning/{namespace}"
-
-
-def is_ready(node: Node) -> bool:
-    return is_true(node.status.conditions, "Ready")
 
 
 def would_reboot(

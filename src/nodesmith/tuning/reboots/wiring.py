@@ -10,7 +10,6 @@ from nodesmith.kube.meta import Key
 from nodesmith.kube.mirror import Change
 from nodesmith.kube.scope import Scope
 from nodesmith.kube.tasks import background, forever
-from nodesmith.runtime.conditions import is_true
 from nodesmith.runtime.context import Context
 from nodesmith.runtime.controller import Controller, priority_of
 from nodesmith.runtime.queue import Priority
@@ -128,4 +127,4 @@ class _Wiring:
 def _aspects(node: Node) -> object:
     metadata = node.metadata
     identity = metadata.uid, metadata.deletion_timestamp, metadata.labels, metadata.annotations
-    return identity, node.spec, is_true(node.status.conditions, "Ready")
+    return identity, node.spec, node.is_ready
