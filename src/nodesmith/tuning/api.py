@@ -28,6 +28,9 @@ VALID = "Valid"
 TIED = "PriorityTie"
 APPLIED = "Applied"
 DEGRADED = "Degraded"
+DRIFTED = "Drifted"
+# The reason of an Applied that is False only until the next reboot.
+DEFERRED = "Deferred"
 # The reason of a Degraded that is no fault: an update waits for a reboot, as it was asked to.
 DEFERRED_UPDATE = "TunedDeferredUpdate"
 AVAILABLE = "Available"

@@ -21,7 +21,7 @@ from nodesmith.machines.api.machine import Machine, OperationState, Phase
 from nodesmith.machines.indexes import MACHINES_BY_NODE
 from nodesmith.runtime.conditions import find
 from nodesmith.runtime.pause import hands_off, why_paused
-from nodesmith.tuning.api import APPLIED, DEGRADED, Profile
+from nodesmith.tuning.api import APPLIED, DEFERRED, DEGRADED, DRIFTED, Profile
 from nodesmith.tuning.profiles import is_deferred
 from nodesmith.tuning.reboots.api import NodeBoot
 
@@ -143,7 +143,7 @@ def _profile(capture: Capture, node: Node) -> Iterator[Concern]:
         return
     conditions = profile.status.conditions if profile.status else ()
     applied = find(conditions, APPLIED)
-    for aspect in ("Drifted",) if is_deferred(profile) else (DEGRADED, "Drifted"):
+    for aspect in (DRIFTED,) if is_deferred(profile) else (DEGRADED, DRIFTED):
         found = find(conditions, aspect)
         if found and found.status == "True":
             yield Concern("Problem", "tuning", aspect, found.message or found.reason)
@@ -151,7 +151,7 @@ def _profile(capture: Capture, node: Node) -> Iterator[Concern]:
     if applied is None or 0 < observed < profile.metadata.generation:
         yield Concern("Waiting", "tuning", "Applying", "its agent has yet to apply its Profile")
     elif applied.status != "True":
-        reason = "DeferredUpdate" if applied.reason == "Deferred" else "NotApplied"
+        reason = "DeferredUpdate" if applied.reason == DEFERRED else "NotApplied"
         yield Concern("Waiting", "tuning", reason, applied.message or applied.reason)
 
 

@@ -5,8 +5,14 @@ from nodesmith.kube.core import OS_LABEL, Node
 from nodesmith.kube.errors import UnknownStateError
 from nodesmith.kube.view import Index
 from nodesmith.runtime.conditions import find
-from nodesmith.tuning.agent.conditions import DRIFTED
-from nodesmith.tuning.api import APPLIED, BOOTCMDLINE_DEPS_ANNOTATION, DEGRADED, Profile, Tuned
+from nodesmith.tuning.api import (
+    APPLIED,
+    BOOTCMDLINE_DEPS_ANNOTATION,
+    DEGRADED,
+    DRIFTED,
+    Profile,
+    Tuned,
+)
 from nodesmith.tuning.defaults import Management
 from nodesmith.tuning.kernel.published import Published, Undecided, arguments_for
 from nodesmith.tuning.openshift import MachineConfig

@@ -14,7 +14,7 @@ from nodesmith.kube.core import Node
 from nodesmith.kube.view import View
 from nodesmith.runtime.conditions import find, shorten
 from nodesmith.runtime.pause import hands_off
-from nodesmith.tuning.api import APPLIED, BOOTCMDLINE_DEPS_ANNOTATION, DEGRADED, Profile
+from nodesmith.tuning.api import APPLIED, BOOTCMDLINE_DEPS_ANNOTATION, DEFERRED, DEGRADED, Profile
 from nodesmith.tuning.kernel.votes import pool_of
 from nodesmith.tuning.profiles import is_applied
 from nodesmith.tuning.recommend import Hold, Recommendation, Release, Tune, recommend
@@ -169,7 +169,7 @@ def health_of(
     is_current = profile and status and status.observed_generation == profile.metadata.generation
     conditions = status.conditions if status and is_current else ()
     applied, degraded = find(conditions, APPLIED), find(conditions, DEGRADED)
-    is_deferred = applied is not None and applied.reason == "Deferred"
+    is_deferred = applied is not None and applied.reason == DEFERRED
     if ailing := ailment(node):
         return Health.AWAY if is_deferred or _has_permit(view, node) else Health.DOWN, ailing, None
     # A deferral shows as Degraded too, unless something worse does.

@@ -5,11 +5,17 @@ from nodesmith.runtime.conditions import AS_EXPECTED, condition, name_some
 from nodesmith.tuning.agent.drift import MAX_REPAIRS
 from nodesmith.tuning.agent.inspection import NO_FINDINGS, Findings
 from nodesmith.tuning.agent.tuned_log import MAX_QUOTES, End, Load, quote
-from nodesmith.tuning.api import APPLIED, DEFERRED_ANNOTATION, DEFERRED_UPDATE, DEGRADED
+from nodesmith.tuning.api import (
+    APPLIED,
+    DEFERRED,
+    DEFERRED_ANNOTATION,
+    DEFERRED_UPDATE,
+    DEGRADED,
+    DRIFTED,
+)
 
 Conditions = tuple[Condition, ...]
 
-DRIFTED = "Drifted"
 FORWARDING_KEPT = "ForwardingKept"
 PAUSED = "Paused"
 # Present only while they have something to say.
@@ -30,7 +36,7 @@ def after_load(
         applied = condition(APPLIED, False, "Failed", message)
     if deferred:
         message = f"Waiting for the next node restart: {quote(deferred)}."
-        applied = condition(APPLIED, False, "Deferred", message)
+        applied = condition(APPLIED, False, DEFERRED, message)
     degraded = _failure(load) or _deferral(deferred) or _trouble(load, findings)
     return applied, degraded, *_notes(findings)
 
