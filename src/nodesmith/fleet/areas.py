@@ -135,7 +135,7 @@ def _fleet(settings: "Settings", home: str) -> "Area":
 
 
 def _fleet_footprint(settings: "Settings", site: "Site") -> "Footprint":
-    from nodesmith.fleet.area import footprint
+    from nodesmith.fleet.footprint import footprint
 
     return footprint(settings)
 
