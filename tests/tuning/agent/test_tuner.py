@@ -262,6 +262,17 @@ async def test_a_profile_is_not_blamed_for_a_tuned_that_loads_nothing(node, new_
     assert (tuner.rejected, tuner.in_force) == (None, SECOND)
 
 
+async def test_a_profile_is_not_blamed_for_a_tuned_that_cannot_be_started(node, new_tuner):
+    tuner = await new_tuner()
+    (node.bin / "tuned").chmod(0o600)
+    for _ in range(MAX_LOADS + 1):
+        with pytest.raises(PermissionError):
+            await tuner.apply(SECOND, FIRST)
+    (node.bin / "tuned").chmod(0o700)
+    await tuner.apply(SECOND, FIRST)
+    assert (tuner.rejected, tuner.in_force) == (None, SECOND)
+
+
 async def test_an_agent_that_dies_before_falling_back_leaves_that_to_the_next(node, new_tuner):
     bad = tuning("[main]\ninclude=absent")
     await (await new_tuner()).apply(bad)  # As far as the failure, and no further.

@@ -177,10 +177,15 @@ class Tuner:
         self._inherited = self.in_force is not None
         self._reapplies = tuning.settings.reapply_sysctl and not await self._must_reapply(tuning)
         self.files.write_settings(replace(tuning.settings, reapply_sysctl=self._reapplies))
+        tried = self._record.current.trial
         await self._prepare(tuning)
-        self._daemon = await Daemon.start(
-            self._programs.tuned, self._root, debug=tuning.settings.debug, on_news=self._on_news
-        )
+        try:
+            self._daemon = await Daemon.start(
+                self._programs.tuned, self._root, debug=tuning.settings.debug, on_news=self._on_news
+            )
+        except OSError:
+            self._record.update(trial=tried)  # No load began, so none counts against the profile.
+            raise
         await self._finish(self._daemon, tuning)
 
     async def _reload(self, tuning: Tuning) -> None:
