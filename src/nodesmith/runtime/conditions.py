@@ -70,6 +70,10 @@ def shorten(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def name_some(names: Collection[str], width: int = MAX_MESSAGE // 2) -> str:
     """List names for a message, and count those that are left out, so it cannot grow for ever."""
     shown: list[str] = []

@@ -4,7 +4,7 @@ from nodesmith.compliance.api.results import CheckStatus
 from nodesmith.compliance.api.scan import Result
 from nodesmith.compliance.report.model import Report, ScanReport
 from nodesmith.compliance.report.severity import rank
-from nodesmith.compliance.report.wording import counted
+from nodesmith.runtime.conditions import counted
 
 
 def fault(scan: ScanReport) -> str:

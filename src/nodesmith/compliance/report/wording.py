@@ -4,11 +4,7 @@ from collections.abc import Sequence
 
 from nodesmith.compliance.api.results import CheckStatus
 from nodesmith.compliance.report.model import Change, CheckReport, ScanReport
-from nodesmith.runtime.conditions import MAX_LISTED
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+from nodesmith.runtime.conditions import MAX_LISTED, counted
 
 
 def some(names: Sequence[str], count: int, limit: int = MAX_LISTED) -> str:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from nodesmith.compliance.report.wording import counted
 from nodesmith.fleet.plan.lines import (
     NAMES_WIDTH,
     Line,
@@ -17,7 +16,7 @@ from nodesmith.fleet.plan.lines import (
     step_lines,
 )
 from nodesmith.fleet.plan.records import Change, Disruption, Plan
-from nodesmith.runtime.conditions import name_some
+from nodesmith.runtime.conditions import counted, name_some
 
 _MARKS: dict[str, Mark] = {"create": "+", "update": "~", "delete": "-"}
 

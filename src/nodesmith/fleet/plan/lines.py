@@ -5,9 +5,8 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
 from typing import Literal, NamedTuple
 
-from nodesmith.compliance.report.wording import counted
 from nodesmith.fleet.plan.records import Change, Disruption, Rollout
-from nodesmith.runtime.conditions import name_some
+from nodesmith.runtime.conditions import counted, name_some
 from nodesmith.runtime.printable import printable
 from nodesmith.tuning.kernel.arguments import split_arguments
 

@@ -3,11 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from nodesmith.compliance.report.wording import counted
 from nodesmith.fleet.plan.layout import Block, blocks, summary
 from nodesmith.fleet.plan.lines import one_line
 from nodesmith.fleet.plan.records import Plan
-from nodesmith.runtime.conditions import shorten
+from nodesmith.runtime.conditions import counted, shorten
 
 # GitHub takes a comment of 65,536 characters.
 MAX_LENGTH = 60_000

@@ -7,7 +7,6 @@ from nodesmith.compliance import marks
 from nodesmith.compliance.api.results import ComplianceCheckResult
 from nodesmith.compliance.api.scan import ComplianceScan
 from nodesmith.compliance.report.build import is_finished
-from nodesmith.compliance.report.wording import counted
 from nodesmith.devices.api.node import NodeDevices
 from nodesmith.disruption.api import LEDGER_NAME, DisruptionLedger
 from nodesmith.disruption.policy.api import NodePolicy
@@ -17,6 +16,7 @@ from nodesmith.fleet.status.model import AreaStatus, Tally
 from nodesmith.kube.meta import Object
 from nodesmith.machines.api import Machine, MachineDeployment
 from nodesmith.optimize.api.action import Action
+from nodesmith.runtime.conditions import counted
 from nodesmith.tuning.api import Profile, Tuned
 from nodesmith.tuning.profiles import Progress, is_deferred, progress_of
 

@@ -1,9 +1,9 @@
 """The fleet's status, for a person. Its length does not depend on the number of nodes."""
 
-from nodesmith.compliance.report.wording import counted
 from nodesmith.fleet.explain.layout import gist, level
 from nodesmith.fleet.page import Cell, Page, Row
 from nodesmith.fleet.status.model import Attention, FleetStatus
+from nodesmith.runtime.conditions import counted
 
 _MOST_CONCERNS = 12
 _MOST_TALLIES = 4
