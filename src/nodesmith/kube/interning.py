@@ -7,12 +7,9 @@ from typing import TypeVar
 import msgspec
 from msgspec.structs import force_setattr
 
-from nodesmith.kube.meta import Labels, ObjectMeta
+from nodesmith.kube.meta import LAST_APPLIED, Labels, ObjectMeta
 
 _T = TypeVar("_T")
-
-# A copy of the whole object, which nothing here reads.
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 class Interner:
@@ -28,8 +25,8 @@ class Interner:
     def compact(self, metadata: ObjectMeta) -> None:
         """Swap the repetitive parts of newly decoded metadata for shared ones."""
         annotations = metadata.annotations
-        if _LAST_APPLIED in annotations:
-            annotations = {key: text for key, text in annotations.items() if key != _LAST_APPLIED}
+        if LAST_APPLIED in annotations:  # It is large, and no controller reads it.
+            annotations = {key: text for key, text in annotations.items() if key != LAST_APPLIED}
         labels, owners, last = metadata.labels, metadata.owner_references, self._last_metadata
         labels = last.labels if labels == last.labels else self._share_map(labels)
         is_same = annotations == last.annotations

@@ -16,6 +16,9 @@ from msgspec import Meta
 Json = dict[str, Any]
 Labels = Mapping[str, str]
 
+# The annotation in which `kubectl apply` keeps a copy of the whole object.
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
 
 class _ModelMeta(msgspec.StructMeta):
     """Makes fields keyword-only, the one Struct option that subclasses do not inherit."""

@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from nodesmith.kube.meta import Json, Resource
+from nodesmith.kube.meta import LAST_APPLIED, Json, Resource
 
 REDACTED = "REDACTED"
 
@@ -29,7 +29,6 @@ _COPY = re.compile(
     r".*(last-applied-configuration|last-applied|original-configuration|encoded-deployment-config"
     r"|change-cause)|kapp\.k14s\.io/original|objectset\.rio\.cattle\.io/applied"
 )
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _SECRET_KEY = re.compile(
     r"(user|custom)[-_]?data|cloud[-_]?(init|config)|(?<!de)(?<!sub)script|passw|passphrase|secret"
     r"|(?<!http)token|credential|(private|access|api)[-_]?key",
@@ -82,7 +81,7 @@ def _annotations(metadata: Json, *, all_of_them: bool = False, is_node: bool = F
         is_copy, is_known = _nature(key)
         if is_copy:
             del annotations[key]
-            if key == _LAST_APPLIED and (all_of_them or is_node) and (keys := _skeleton(value)):
+            if key == LAST_APPLIED and (all_of_them or is_node) and (keys := _skeleton(value)):
                 annotations[key] = keys
         elif not (all_of_them or is_known or _HARMLESS_VALUE.fullmatch(value)):
             annotations[key] = REDACTED

@@ -9,10 +9,9 @@ from nodesmith.fleet.capture.redaction import REDACTED
 from nodesmith.fleet.installed import overlay
 from nodesmith.fleet.plan.kinds import Kind
 from nodesmith.kube.core import Node
-from nodesmith.kube.meta import Json
+from nodesmith.kube.meta import LAST_APPLIED, Json
 from nodesmith.kube.patch import without_nulls
 
-LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _NOT_CONTENT = ("apiVersion", "kind", "metadata", "status")
 
 

@@ -18,7 +18,7 @@ from nodesmith.tuning.resolver.result import (
 # Stands for text that only the node knows. Whatever is made from it is unknown too.
 UNKNOWN = "\0"
 
-_VARIABLE = re.compile(r"(?<!\\)\$\{(\w+)\}")
+VARIABLE = re.compile(r"(?<!\\)\$\{(\w+)\}")
 _ESCAPED_VARIABLE = re.compile(r"\\(\$\{\w+\})")
 _BRACE = re.compile(r"(\$\{|\})")
 _COLON = re.compile(r"(?<!\\):")
@@ -64,7 +64,7 @@ class Expander:
         self._budget.spend_on(text)
         if "${" not in text:
             return text
-        text = _ESCAPED_VARIABLE.sub(r"\1", _VARIABLE.sub(self._value_of, text))
+        text = _ESCAPED_VARIABLE.sub(r"\1", VARIABLE.sub(self._value_of, text))
         return "\n".join(map(_unescaped, self._call_all(text, origin, certain).split("\n")))
 
     def _value_of(self, reference: re.Match[str]) -> str:

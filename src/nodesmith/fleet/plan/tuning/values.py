@@ -13,6 +13,7 @@ from nodesmith.runtime.conditions import shorten
 from nodesmith.tuning.api import ProfileSpec
 from nodesmith.tuning.kernel.arguments import split_arguments
 from nodesmith.tuning.language import MAIN_SECTION
+from nodesmith.tuning.resolver.expansion import VARIABLE
 from nodesmith.tuning.resolver.facts import Facts
 from nodesmith.tuning.resolver.library import Verdict
 from nodesmith.tuning.resolver.resolve import resolve
@@ -22,7 +23,6 @@ from nodesmith.tuning.resolver.stock import Stock
 PROFILE = "profile"
 BOOTCMDLINE = "bootcmdline"
 
-_VARIABLE = re.compile(r"(?<!\\)\$\{(\w+)\}")
 _MAX_NESTING = 8
 _MAX_WRITTEN = 4096
 
@@ -133,5 +133,5 @@ def _as_written(text: str, found: Resolution) -> str:
         return shorten(variable.text if variable.value is None else variable.value, _MAX_WRITTEN)
 
     for _ in range(_MAX_NESTING):
-        text = shorten(_VARIABLE.sub(filled, text), _MAX_WRITTEN)
+        text = shorten(VARIABLE.sub(filled, text), _MAX_WRITTEN)
     return text
