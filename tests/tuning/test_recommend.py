@@ -155,7 +155,7 @@ def test_two_rules_for_the_same_profile_are_no_tie():
 def test_label_tests_come_before_pools(fields, expected):
     decision = decide(roles("rt"), tuned("t", rule("mine", **fields)), stock=False)
     hit = getattr(decision, "hit", None)
-    assert (hit and ("pool" if hit.by_pool else "labels")) == expected
+    assert (hit and ("pool" if hit.pool else "labels")) == expected
 
 
 @pytest.mark.parametrize("with_pool_api", [True, False])

@@ -30,10 +30,6 @@ class Hit:
     # The pool through which it does, if not by its label tests.
     pool: str = ""
 
-    @property
-    def by_pool(self) -> bool:
-        return bool(self.pool)
-
 
 @dataclass(frozen=True, slots=True)
 class Tune:

@@ -112,11 +112,6 @@ class Resolution:
         """A value such as `>10` or `<10` only raises or lowers what the node has."""
         return self.settings_of("sysctl")
 
-    @property
-    def sysfs(self) -> dict[str, Setting]:
-        """The keys are globs."""
-        return self.settings_of("sysfs")
-
     def settings_of(self, plugin: str) -> dict[str, Setting]:
         """Return what all the sections of one type set, whatever their devices."""
         merged: dict[str, Setting] = {}
