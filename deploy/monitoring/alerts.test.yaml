@@ -699,7 +699,7 @@ tests:
           - exp_labels: {severity: info, job: nodesmith, policy: workers}
             exp_annotations:
               summary: >-
-                Nodes in service that would not pass the gate of NodePolicy workers: 4.
+                Nodes in service that have drifted under NodePolicy workers: 4.
               description: >-
                 Its `status.readiness.driftedNodes` says what is wrong with each.
 

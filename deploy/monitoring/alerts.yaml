@@ -488,7 +488,7 @@ groups:
           severity: info
         annotations:
           summary: >-
-            Nodes in service that would not pass the gate of NodePolicy {{ $labels.policy }}:
+            Nodes in service that have drifted under NodePolicy {{ $labels.policy }}:
             {{ $value }}.
           description: >-
             Its `status.readiness.driftedNodes` says what is wrong with each.

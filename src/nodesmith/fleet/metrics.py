@@ -94,7 +94,7 @@ def policies(view: View) -> _Gauges:
         ("budget_out_nodes", "Nodes that count as out."): {
             name: each.out for name, each in budgets.items()
         },
-        ("drifted_nodes", "Nodes in service that would not pass the gate."): {
+        ("drifted_nodes", "Nodes in service that have drifted."): {
             name: each.drifted for name, each in gates.items()
         },
         ("rollout_affected_nodes", "Nodes that the tuning on trial changes."): {
