@@ -7,6 +7,8 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from contextlib import suppress
+from itertools import groupby
+from operator import attrgetter
 
 from nodesmith.errors import InputError
 from nodesmith.kube.errors import UnknownStateError
@@ -17,6 +19,7 @@ from nodesmith.optimize.matching import SelectorIndex
 from nodesmith.optimize.workloads import find_controller, workload_of
 
 _PERCENTAGE = re.compile(r"([0-9]{1,3})%")
+_SELECTED_BY = attrgetter("metadata.namespace", "metadata.labels")
 
 
 def budget_holds(view: View, pods: Iterable[Pod], leaving: Collection[str]) -> dict[Key, str]:
@@ -32,14 +35,15 @@ def budget_holds(view: View, pods: Iterable[Pod], leaving: Collection[str]) -> d
     holds: dict[Key, str] = {}
     covered: dict[int, list[Pod]] = defaultdict(list)
     known: dict[object, list[int]] = {}
-    for pod in pods if budgets else ():
-        namespace, labels = pod.metadata.namespace, pod.metadata.labels
+    for (namespace, labels), run in groupby(pods if budgets else (), _SELECTED_BY):
+        alike = list(run)
         if (key := (namespace, *labels.items())) not in known:
             known[key] = list(index.matching(namespace, labels))
         for number in known[key]:
-            covered[number].append(pod)
+            covered[number] += alike
         if len(known[key]) > 1:
-            holds[pod.key] = "has several PodDisruptionBudgets, so that no eviction is accepted"
+            reason = "has several PodDisruptionBudgets, so that no eviction is accepted"
+            holds.update((pod.key, reason) for pod in alike)
     for number, its_pods in sorted(covered.items()):
         if _allowed(view, budgets[number], its_pods) <= 0:
             reason = f"has the PodDisruptionBudget {budgets[number].name}, which allows no eviction"

@@ -69,6 +69,29 @@ def test_a_pod_keeps_its_node(fields, others, reason):
 
 
 @pytest.mark.parametrize(
+    "fields",
+    [
+        {"containers": [packing.container(8)]},
+        annotated("karpenter.sh/do-not-disrupt", "true"),
+        {"metadata": {"labels": {"app": "guarded"}}},
+        {"metadata": {"labels": {"app": "shunned"}}},
+        {"nodeSelector": {HOST: "z"}},
+        {"schedulerName": "volcano"},
+        {"status": {"containerStatuses": [packing.container(8)]}},
+        {"status": {"extendedResourceClaimStatus": {}}},
+    ],
+)
+def test_a_pod_is_not_taken_for_the_sibling_before_it(fields):
+    def freed(**fields):
+        anchor = pod("anchor", "b", owner=None, affinity=packing.apart(term("shunned")))
+        siblings = [pod("web-1", "b", app="web"), pod("web-2", "z", app="web", **fields)]
+        others = [node("b", 8), node("z", 8), anchor, budget("guarded", minAvailable=1)]
+        return plan(view_of([*siblings, *others])).freed_nodes
+
+    assert (freed(), freed(**fields)) == (("z",), ())
+
+
+@pytest.mark.parametrize(
     ("fields", "others"),
     [
         ({"owner": "StatefulSet", "volumes": packing.mounts("data")}, packing.disk("data")),

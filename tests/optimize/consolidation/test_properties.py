@@ -6,7 +6,7 @@ import random
 import pytest
 
 from benchmarks.packing import large_cluster, spread_trace
-from nodesmith.optimize.consolidation import Options, evacuation, plan
+from nodesmith.optimize.consolidation import Options, evacuation, ordering, plan, search
 from tests.support import packing
 from tests.support.packing import node, pod, view_of
 from tests.support.plan_verifier import World, amounts, requests, verify
@@ -56,6 +56,21 @@ def test_plans_are_sound_repeatable_and_final(often, rearrange):
             smaller = plan(view_of(without_nodes(result, found.freed_nodes)), options)
             assert (smaller.moves, smaller.freed_nodes) == ((), ()), seed
     assert moved > 20
+
+
+def test_a_goal_that_no_order_reaches_leaves_the_next_attempt_sound(monkeypatch):
+    ways = []
+
+    def find_order(layout, origin, goal):
+        ways.append(ordering.find_order(layout, origin, goal))
+        for load, here in zip((layout.room - layout.cluster.free).T, goal.residents, strict=True):
+            assert (load == sum(each.demand for each in here)).all()
+        return ways[-1]
+
+    monkeypatch.setattr(search, "find_order", find_order)
+    objects = random_cluster(63, 0)
+    verify(objects, plan(view_of(objects)))
+    assert None in ways
 
 
 def test_small_clusters_nearly_always_get_the_best_plan():

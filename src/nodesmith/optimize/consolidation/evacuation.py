@@ -119,7 +119,8 @@ class Evacuator:
             hosts = self._near_followers(profile, source, hosts)
         likely = (hosts & self._core).nonzero()[0]
         if len(likely):
-            return int(likely[self._alignment(profile, likely).argmax()])
+            alignment = self._alignment(profile, cluster.free.take(likely, axis=1))
+            return likely.item(alignment.argmax())
         others = hosts.nonzero()[0]
         return int(others[self._lifetime[others].argmax()]) if len(others) else None
 
@@ -127,15 +128,17 @@ class Evacuator:
         """Return good nodes for the next few pods of this profile, the best last."""
         self._turn += 1
         window = self._windows[self._turn % len(self._windows)]
-        roomy = (self._cluster.free.take(window, axis=1) >= profile.need[:, None]).all(axis=0)
-        nodes = window[roomy & profile.reach.nodes.take(window)]
-        best = self._alignment(profile, nodes).argsort(kind="stable")[-_SHORTLIST:]
-        self._shortlists[profile] = nodes[best].tolist()
+        free, able = self._cluster.free.take(window, axis=1), profile.reach.nodes.take(window)
+        for resource, amount in profile.asks:
+            able &= free[resource] >= amount
+        alignment = self._alignment(profile, free.compress(able, axis=1))
+        best = alignment.argsort(kind="stable")[-_SHORTLIST:]
+        self._shortlists[profile] = window[able][best].tolist()
         return self._shortlists[profile]
 
-    def _alignment(self, profile: Profile, nodes: Numbers) -> Reals:
+    def _alignment(self, profile: Profile, room: Numbers) -> Reals:
         """Return how nearly each node's free room is of the pod's shape."""
-        free = np.minimum(self._cluster.free.take(nodes, axis=1) * self._per_share[:, None], 1)
+        free = np.minimum(room * self._per_share[:, None], 1.0)
         along = (free * (profile.demand * self._per_share)[:, None]).sum(axis=0)
         alignment: Reals = along * along / (free * free).sum(axis=0)
         return alignment

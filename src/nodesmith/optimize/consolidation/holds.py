@@ -1,6 +1,8 @@
 """Sorts pods into those that may move and those that stay, and says which nodes that holds."""
 
 from dataclasses import dataclass, field
+from itertools import groupby
+from operator import attrgetter
 
 from nodesmith.kube.meta import controller_of
 from nodesmith.kube.view import View
@@ -12,6 +14,9 @@ from nodesmith.optimize.protections import node_protection, owner_protection, po
 from nodesmith.optimize.scheduling.cluster import place_of
 from nodesmith.optimize.scheduling.questions import is_daemon
 from nodesmith.optimize.workloads import find_controller, workload_of
+
+# Pods that agree in these are daemons, or protected, all alike.
+_KINSHIP = attrgetter("metadata.namespace", "metadata.owner_references", "metadata.annotations")
 
 
 @dataclass(slots=True)
@@ -31,31 +36,30 @@ def find_holds(view: View, options: Options) -> Holds:
     holds.reasons = {name: f"it {reason}" for name, reason in nodes.items() if reason}
     pods = sorted((pod for pod in view.list(Pod) if not pod.is_finished), key=_by_workload)
     budgets = budget_holds(view, pods, options.leaving)
-    by_owner: dict[object, str] = {}
-    for pod in pods:
-        node = place_of(pod)
-        if node not in nodes:
-            continue
-        if (
-            nodes[node]
-            or pod.is_terminating
-            or is_daemon(pod)
-            or is_declared_daemon(pod, options.settings)
-        ):
-            holds.fixed.append(pod)
-            continue
-        owners = (pod.metadata.namespace, pod.metadata.owner_references)
-        if owners not in by_owner:
-            by_owner[owners] = _owner_hold(view, pod)
-        reason = (
-            ("" if pod.spec.node_name else "is about to be placed on it")
-            or by_owner[owners]
-            or pod_protection(pod, options.settings)
-            or (budgets.get(pod.key, "") if budgets else "")
-        )
-        if reason:
-            holds.pin(pod, reason)
-        (holds.fixed if reason else holds.mobile).append(pod)
+    for _, run in groupby(pods, _KINSHIP):
+        kin = list(run)
+        are_daemons, protection = is_daemon(kin[0]), None
+        for pod in kin:
+            if (node := place_of(pod)) not in nodes:
+                continue
+            if (
+                nodes[node]
+                or are_daemons
+                or pod.is_terminating
+                or is_declared_daemon(pod, options.settings)
+            ):
+                holds.fixed.append(pod)
+                continue
+            if protection is None:
+                protection = _owner_hold(view, pod) or pod_protection(pod, options.settings)
+            reason = (
+                ("" if pod.spec.node_name else "is about to be placed on it")
+                or protection
+                or (budgets.get(pod.key, "") if budgets else "")
+            )
+            if reason:
+                holds.pin(pod, reason)
+            (holds.fixed if reason else holds.mobile).append(pod)
     return holds
 
 

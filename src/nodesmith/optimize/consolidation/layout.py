@@ -3,7 +3,7 @@
 Pods of one profile are interchangeable, so they get their names only when the plan is complete.
 """
 
-from bisect import bisect
+from bisect import insort
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
@@ -31,22 +31,19 @@ class Layout:
     def __init__(
         self,
         cluster: Cluster,
-        mobile: Iterable[tuple[Profile, int]],
+        mobile: Sequence[Sequence[Profile]],
         held: Iterable[str],
         options: Options,
     ) -> None:
         self.cluster = cluster
         self.held = cluster.table.by_name.named(held)
         self.leaving = cluster.table.by_name.named(options.leaving)
-        found: list[list[Profile]] = [[] for _ in cluster.nodes]
-        for profile, node in mobile:
-            found[node].append(profile)
         # The pods that may move, by node, each in the order of their ranks.
-        self.residents = [tuple(sorted(each, key=_RANK)) for each in found]
-        self.population = sum(map(len, found))
+        self.residents = [tuple(sorted(each, key=_RANK)) for each in mobile]
+        self.population = sum(map(len, mobile))
         # What each node has for them, by resource and then by node.
         self.room: Numbers = cluster.free.copy()
-        for node, profiles in enumerate(found):
+        for node, profiles in enumerate(mobile):
             if profiles:
                 self.room[:, node] += np.sum([each.demand for each in profiles], axis=0)
         self._pools: dict[int, tuple[PoolLimit, Mask]] = {}
@@ -56,15 +53,15 @@ class Layout:
         self.free_empty_nodes()
 
     def lift(self, profile: Profile, node: int) -> None:
-        here = self.residents[node]
-        at = here.index(profile)
-        self.residents[node] = here[:at] + here[at + 1 :]
+        here = list(self.residents[node])
+        here.remove(profile)
+        self.residents[node] = tuple(here)
         self.cluster.remove(profile, node)
 
     def put(self, profile: Profile, node: int) -> None:
-        here = self.residents[node]
-        at = bisect(here, profile.rank, key=_RANK)
-        self.residents[node] = (*here[:at], profile, *here[at:])
+        here = list(self.residents[node])
+        insort(here, profile, key=_RANK)
+        self.residents[node] = tuple(here)
         self.cluster.add(profile, node)
 
     def try_steps(self, steps: Sequence[Step], *, overfill: bool = False) -> bool:

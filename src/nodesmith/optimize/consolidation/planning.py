@@ -1,7 +1,9 @@
 """The plan: which pods go where, which nodes that frees, and why each of the others stays."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -11,12 +13,9 @@ from nodesmith.optimize.consolidation.evacuation import Evacuator
 from nodesmith.optimize.consolidation.holds import find_holds
 from nodesmith.optimize.consolidation.layout import Layout, Step
 from nodesmith.optimize.consolidation.options import Options
+from nodesmith.optimize.consolidation.roster import Roster
 from nodesmith.optimize.consolidation.search import consolidate
-from nodesmith.optimize.kinds import Pod
 from nodesmith.optimize.scheduling.cluster import Cluster
-from nodesmith.optimize.scheduling.profiles import Profile
-
-_Places = dict[tuple[Profile, int], list[Pod]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,17 +30,32 @@ class Plan:
     """`moves` are feasible in their order. `freed_nodes`, sorted, include those already empty."""
 
     def __init__(
-        self, layout: Layout, steps: Sequence[Step], places: _Places, reasons: dict[str, str]
+        self, layout: Layout, steps: Sequence[Step], roster: Roster, reasons: dict[str, str]
     ) -> None:
         self._layout = layout
-        self._places = places
+        self._steps = steps
+        self._roster = roster
         self._reasons = reasons
         self._evacuator: Evacuator | None = None
         self._names = [node.name for node in layout.cluster.nodes]
-        self.moves = tuple(self._named(steps))
+        self._moved = [roster.move(*step) for step in steps]
         self.freed_nodes = tuple(self._names[node] for node in np.flatnonzero(layout.freed()))
         self.kept_nodes = tuple(self._names[node] for node in np.flatnonzero(~layout.freed()))
         self._kept = frozenset(self.kept_nodes)
+
+    @cached_property
+    def moves(self) -> tuple[PodMove, ...]:
+        return tuple(self.moves_from(self._names))
+
+    def moves_from(self, nodes: Iterable[str]) -> Iterator[PodMove]:
+        sources, names = {self._layout.cluster.numbers[node] for node in nodes}, self._names
+        for pod, (_, source, target) in zip(self._moved, self._steps, strict=True):
+            if source in sources:
+                yield PodMove(pod.metadata.namespace, pod.name, names[source], names[target])
+
+    def departures(self) -> Counter[str]:
+        """Return how many pods leave each node."""
+        return Counter(self._names[source] for _, source, _ in self._steps)
 
     def why_kept(self, node: str) -> str:
         """Say why the node is still needed after the moves, or "" if it is freed."""
@@ -51,15 +65,6 @@ class Plan:
         if node in self._kept and node not in self._reasons:
             self._reasons[node] = self._explain(number)
         return self._reasons.get(node, "")
-
-    def _named(self, steps: Sequence[Step]) -> Iterator[PodMove]:
-        for profile, source, target in steps:
-            # Those that have not moved yet are at the end.
-            pod = self._places[profile, source].pop()
-            self._places.setdefault((profile, target), []).insert(0, pod)
-            yield PodMove(
-                pod.metadata.namespace, pod.name, self._names[source], self._names[target]
-            )
 
     def _explain(self, node: int) -> str:
         layout, cluster = self._layout, self._layout.cluster
@@ -72,7 +77,7 @@ class Plan:
             return "no order was found in which its pods can move"
         profile, others = evacuator.stuck, cluster.staying.copy()
         others[node] = False
-        pod = f"pod {self._places[profile, node][-1].key}"
+        pod = f"pod {self._roster.next_to_leave(profile, node).key}"
         if not others.any():
             return f"it is the last node for {pod}"
         cluster.remove(profile, node)
@@ -91,12 +96,11 @@ def plan(view: View, options: Options | None = None) -> Plan:
     options = options or Options()
     holds = find_holds(view, options)
     cluster = Cluster(view, holds.mobile, holds.fixed)
-    places: _Places = {}
+    roster = Roster(len(cluster.nodes))
     for pod, profile in zip(holds.mobile, cluster.profiles, strict=True):
         if profile.reach.problem:
             holds.pin(pod, profile.reach.problem)
         else:
-            places.setdefault((profile, cluster.numbers[pod.spec.node_name]), []).append(pod)
-    mobile = (place for place, pods in places.items() for _ in pods)
-    layout = Layout(cluster, mobile, holds.reasons, options)
-    return Plan(layout, consolidate(layout, rearrange=options.rearrange), places, holds.reasons)
+            roster.add(pod, profile, cluster.numbers[pod.spec.node_name])
+    layout = Layout(cluster, roster.profiles, holds.reasons, options)
+    return Plan(layout, consolidate(layout, rearrange=options.rearrange), roster, holds.reasons)

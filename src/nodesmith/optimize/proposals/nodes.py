@@ -51,7 +51,7 @@ def removals(view: View, settings: OptimizeSettings, now: datetime) -> list[Acti
         first = removable(view, settings, now)
         freed = first.freed_nodes
         most = ROUND if mode == "Automatic" else MAX_LISTED
-        wanted += _removals(nodes, first, freed, mode, _SETTING)[:most]
+        wanted += _removals(nodes, first, freed, most, mode, _SETTING)
     if nodes.keys() - pooled:
         kept = dict.fromkeys(pooled, "is in a pool") | _young(view, settings, now)
         labelled = labelled_pools(node for node in nodes.values() if node.name not in pooled)
@@ -70,7 +70,7 @@ def removals(view: View, settings: OptimizeSettings, now: datetime) -> list[Acti
         advice = plan(view, options)
         spare = [name for name in advice.freed_nodes if name not in pooled]
         why = f"the node {_NO_POOL}" if may_run(mode) else _SETTING
-        wanted += _removals(nodes, advice, spare, "Recommend", why)[:MAX_LISTED]
+        wanted += _removals(nodes, advice, spare, MAX_LISTED, "Recommend", why)
     return wanted
 
 
@@ -128,10 +128,13 @@ def _young(view: View, settings: OptimizeSettings, now: datetime) -> dict[str, s
 
 
 def _removals(
-    nodes: dict[str, Node], found: Plan, names: Collection[str], mode: Mode, policy: str
+    nodes: dict[str, Node], found: Plan, names: Collection[str], most: int, mode: Mode, policy: str
 ) -> list[ActionSpec]:
+    """Those with the fewest pods to move come first."""
+    departures = found.departures()
+    chosen = sorted(names, key=lambda name: (departures[name], name))[:most]
     moves = defaultdict(list)
-    for move in found.moves:
+    for move in found.moves_from(chosen):
         moves[move.source].append(Move(namespace=move.namespace, pod=move.pod, to=move.target))
     return [
         ActionSpec(
@@ -147,7 +150,7 @@ def _removals(
             saving=_saving(nodes[name], 1),
             moves=tuple(moves[name][:MAX_LISTED]),
         )
-        for name in sorted(names, key=lambda name: (len(moves[name]), name))
+        for name in chosen
     ]
 
 

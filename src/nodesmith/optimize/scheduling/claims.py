@@ -55,6 +55,11 @@ class Claimed:
 _NOTHING = Claimed()
 
 
+def has_claims(pod: Pod) -> bool:
+    spec = pod.spec
+    return bool(spec.volumes or spec.resource_claims or pod.status.extended_resource_claim_status)
+
+
 class Claims:
     def __init__(self, view: View, pods: Sequence[Pod]) -> None:
         self._view = view
@@ -62,9 +67,9 @@ class Claims:
         self._mounted: set[tuple[str, str]] = set()
 
     def of(self, pod: Pod) -> Claimed:
-        spec = pod.spec
-        if not (spec.volumes or spec.resource_claims or pod.status.extended_resource_claim_status):
+        if not has_claims(pod):
             return _NOTHING
+        spec = pod.spec
         problems: list[str] = []
         volumes = list(self._volumes(pod, problems))
         self._mounted.update((volume.name, spec.node_name) for volume in volumes)

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from operator import ge
 
 import numpy as np
 
@@ -43,32 +42,39 @@ class Cluster:
                 self.free[self.resources.index(resource), self.numbers[name]] = min(
                     limit, UNLIMITED
                 )
+        # The same memory. For a single node, numpy takes several times as long.
+        self._free_rows = [row.data for row in self.free]
         # The nodes that are to remain. No pod is placed on another.
         self.staying: Mask = self.table.all.copy()
         self._fill([*mobile, *fixed], profiles.mobile + profiles.fixed)
 
     def add(self, profile: Profile, node: int) -> None:
-        self.free[:, node] -= profile.demand
+        for resource, amount in profile.asks:
+            self._free_rows[resource][node] -= amount
         for tally in profile.ties.joins:
             tally.change(node, 1)
 
     def remove(self, profile: Profile, node: int) -> None:
-        self.free[:, node] += profile.demand
+        for resource, amount in profile.asks:
+            self._free_rows[resource][node] += amount
         for tally in profile.ties.joins:
             tally.change(node, -1)
 
     def hosts(self, profile: Profile) -> Mask:
         """Return the nodes on which the scheduler could put such a pod now."""
         mask = profile.reach.nodes & self.staying
-        mask &= (self.free >= profile.need[:, None]).all(axis=0)
+        for resource, amount in profile.asks:
+            mask &= self.free[resource] >= amount
         for _, allowed in profile.ties.filters(self.staying):
             mask &= allowed
         return mask
 
     def takes(self, profile: Profile, node: int) -> bool:
         """The same as `hosts`, for one node."""
-        has_room = all(map(ge, self.free[:, node].tolist(), profile.need.tolist()))
-        return has_room and self.permits(profile, node)
+        for resource, amount in profile.asks:
+            if self._free_rows[resource][node] < amount:
+                return False
+        return self.permits(profile, node)
 
     def permits(self, profile: Profile, node: int) -> bool:
         """Whether nothing but a lack of room could keep such a pod off the node."""

@@ -1,15 +1,18 @@
 """All that the scheduler sees in a pod. Pods that it cannot tell apart share one Profile."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
+from operator import attrgetter
 
 import numpy as np
 
 from nodesmith.errors import InputError
 from nodesmith.kube.view import View
 from nodesmith.optimize.kinds import Pod
-from nodesmith.optimize.scheduling.claims import Claimed, Claims
+from nodesmith.optimize.kinds.pod import PodSpec
+from nodesmith.optimize.scheduling.claims import Claimed, Claims, has_claims
 from nodesmith.optimize.scheduling.constraints import (
     Constraints,
     beyond_the_model,
@@ -24,6 +27,7 @@ from nodesmith.optimize.workloads import effective_requests
 UNLIMITED = 2**50
 
 _Requests = frozenset[tuple[str, int]]
+_ALL_BUT_THE_NODE = attrgetter(*(each for each in PodSpec.__struct_fields__ if each != "node_name"))
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -43,6 +47,8 @@ class Profile:
     demand: Numbers
     # The same, but far below zero for a resource that it does not ask for, and so cannot lack.
     need: Numbers
+    # The same again, as the number and the amount of each resource that it asks for.
+    asks: tuple[tuple[int, int], ...]
     reach: Reach
     ties: Ties
     # Its place in an order that depends neither on pods' names nor on where they are.
@@ -57,6 +63,9 @@ class _Siblings:
     rules: Constraints
     draft: Draft
     problem: str
+
+
+_Reading = tuple[_Requests, _Siblings, Reach]
 
 
 class Profiles:
@@ -74,14 +83,20 @@ class Profiles:
         self._rules: dict[Hashable, Constraints] = {}
         self._siblings: dict[Hashable, _Siblings] = {}
         self._reaches: dict[Hashable, Reach] = {}
-        read = [self._read(pod, may_move=True) for pod in mobile]
-        read += [self._read(pod, may_move=False) for pod in fixed]
+        moving = self._read_runs(mobile, may_move=True)
+        staying = self._read_runs(fixed, may_move=False)
+        read = dict.fromkeys(reading for reading, _ in moving + staying)
         self.resources = sorted({name for requests, _, _ in read for name, _ in requests})
-        profiles = self._finish(dict.fromkeys(read))
-        self.mobile = [profiles[each] for each in read[: len(mobile)]]
-        self.fixed = [profiles[each] for each in read[len(mobile) :]]
+        profiles = self._finish(read)
+        self.mobile = [each for reading, count in moving for each in [profiles[reading]] * count]
+        self.fixed = [each for reading, count in staying for each in [profiles[reading]] * count]
 
-    def _read(self, pod: Pod, *, may_move: bool) -> tuple[_Requests, _Siblings, Reach]:
+    def _read_runs(self, pods: Sequence[Pod], *, may_move: bool) -> list[tuple[_Reading, int]]:
+        """Read only the first of each run of like pods, and count them."""
+        runs = (list(run) for _, run in groupby(pods, _looks))
+        return [(self._read(run[0], may_move=may_move), len(run)) for run in runs]
+
+    def _read(self, pod: Pod, *, may_move: bool) -> _Reading:
         try:
             requests, ports = self._size(pod)
             siblings = self._siblings_of(pod, ports, may_move=may_move)
@@ -169,9 +184,7 @@ class Profiles:
             *(("allocated devices", table.selected({}, each)) for each in claimed.devices),
         )
 
-    def _finish(
-        self, read: dict[tuple[_Requests, _Siblings, Reach], None]
-    ) -> dict[tuple[_Requests, _Siblings, Reach], Profile]:
+    def _finish(self, read: Iterable[_Reading]) -> dict[_Reading, Profile]:
         ties = {
             each: self._topology.finish(each.sample, each.draft) for each in self._siblings.values()
         }
@@ -185,8 +198,24 @@ class Profiles:
                     np.array([amounts.get(name, absent) for name in self.resources], dtype=np.int64)
                     for absent in (0, -(2**62))
                 )
-                profile = distinct[key] = Profile(demand, need, reach, ties[siblings])
+                asks = tuple(pair for pair in enumerate(demand.tolist()) if pair[1])
+                profile = distinct[key] = Profile(demand, need, asks, reach, ties[siblings])
             profiles[requests, siblings, reach] = profile
         for rank, profile in enumerate(sorted(distinct.values(), key=lambda p: p.demand.tolist())):
             profile.rank = rank
         return profiles
+
+
+def _looks(pod: Pod) -> object:
+    """Return all that a pod's profile depends on. Shared parts are compared at a glance."""
+    metadata, status = pod.metadata, pod.status
+    return (
+        metadata.namespace,
+        metadata.labels,
+        metadata.deletion_timestamp,
+        has_claims(pod) and metadata.name,
+        _ALL_BUT_THE_NODE(pod.spec),
+        status.container_statuses,
+        status.init_container_statuses,
+        pod.condition("PodResizePending"),
+    )
