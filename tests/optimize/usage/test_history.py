@@ -4,12 +4,14 @@ import sys
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from nodesmith.errors import InputError
 from nodesmith.optimize.api.action import Target
 from nodesmith.optimize.usage.history import DAY, HOUR, MAX_OOM_KILLS, History, OomKill
-from nodesmith.optimize.usage.packing import pack, unpack
+from nodesmith.optimize.usage.packing import check, pack, unpack
 from nodesmith.optimize.usage.store import ContainerKey, UsageStore
+from nodesmith.optimize.usage.table import Table
 
 START = 20_000 * DAY
 WEB = Target(api_version="apps/v1", kind="Deployment", namespace="shop", name="web")
@@ -124,11 +126,20 @@ def test_a_time_that_is_none_is_refused(time):
         History.from_samples([START, time], 1, 1)
 
 
-def test_damage_is_noticed():
-    packed = pack(History.from_samples(START + np.arange(99), np.arange(99), 1))
-    for damaged in (b"", packed[:-1], packed[:40] + bytes([packed[40] ^ 1]) + packed[41:]):
+@pytest.mark.parametrize("read", [unpack, check])
+def test_damage_is_noticed(read):
+    history = History.from_samples(START + np.arange(99), np.arange(99), 1)
+    packed = pack(history)
+    for damaged in (
+        b"",
+        packed[:-1],
+        packed[:40] + bytes([packed[40] ^ 1]) + packed[41:],
+        pack(replace(history, last=math.nan)),
+        pack(replace(history, hours=history.cpu_hours)),
+        pack(replace(history, days=Table(history.days.keys[:0], history.days.values, 3))),
+    ):
         with pytest.raises(InputError, match="damaged"):
-            unpack(damaged)
+            read(damaged)
 
 
 def test_collecting_does_not_load_numpy():

@@ -7,10 +7,11 @@ millicores and memory in bytes. A time without samples is a gap, never a zero.
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
+import msgspec
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
 from nodesmith.errors import InputError
@@ -56,21 +57,20 @@ class Hourly(NamedTuple):
     memory_peak: Floats
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class History:
+class History(msgspec.Struct, frozen=True, eq=False):
     # The times of the oldest and the newest sample. Without any, they are infinite.
     first: float = math.inf
     last: float = -math.inf
     # The oldest first.
     oom_kills: tuple[OomKill, ...] = ()
-    hours: Table = Table.empty(3, 2)  # noqa: RUF009
-    days: Table = Table.empty(3, 2)  # noqa: RUF009
+    hours: Table = Table.empty(3, 2)
+    days: Table = Table.empty(3, 2)
     # Counts, by period and bucket.
-    cpu_hours: Table = Table.empty(1)  # noqa: RUF009
-    cpu_days: Table = Table.empty(1)  # noqa: RUF009
-    memory_days: Table = Table.empty(1)  # noqa: RUF009
+    cpu_hours: Table = Table.empty(1)
+    cpu_days: Table = Table.empty(1)
+    memory_days: Table = Table.empty(1)
     # Seconds throttled, seconds used and the worst step's share, by hour and CPU limit.
-    throttled: Table = Table.empty(2, 1)  # noqa: RUF009
+    throttled: Table = Table.empty(2, 1)
 
     @classmethod
     def from_samples(
@@ -79,23 +79,25 @@ class History:
         """Samples may come in any order. A value that is NaN, infinite or negative is a gap."""
         times, cpu, memory = _columns(timestamps, cpu_millis, memory_bytes)
         has_cpu, has_memory = _is_value(cpu), _is_value(memory)
-        if not (kept := has_cpu | has_memory).any():
+        if np.count_nonzero(kept := has_cpu | has_memory) < len(kept):
+            return cls.from_samples(times[kept], cpu[kept], memory[kept])
+        if not len(times):
             return cls()
-        cpu, memory = np.where(has_cpu, cpu, 0), np.where(has_memory, memory, 0)
-        hours = (times // HOUR).astype(np.int64)
+        cpu, memory = np.where(has_cpu, cpu, 0.0), np.where(has_memory, memory, 0.0)
+        rows = np.array((has_cpu, has_memory, cpu, cpu, memory), np.float64).T
+        first, last = times.item(times.argmin()), times.item(times.argmax())
+        hours = times.astype(np.int64) // HOUR
         days = hours // 24
-        rows = np.stack((has_cpu, has_memory, cpu, cpu, memory), axis=1, dtype=np.float64)[kept]
-        first, last = float(times[kept].min()), float(times[kept].max())
-        cpu_buckets = CPU_SCALE.buckets(cpu)
-        recent = has_cpu & (hours >= last // HOUR - RECENT_HOURS)
+        cpu_buckets, day_keys = CPU_SCALE.buckets(cpu), days * BUCKETS
+        recent = has_cpu & (hours >= int(last // HOUR) - RECENT_HOURS)
         return cls(
             first=first,
             last=last,
-            hours=Table.grouped(hours[kept], rows, 3),
-            days=Table.grouped(days[kept], rows, 3),
+            hours=Table.grouped(hours, rows, 3),
+            days=Table.grouped(days, rows, 3),
             cpu_hours=Table.counted((hours * BUCKETS + cpu_buckets)[recent]),
-            cpu_days=Table.counted((days * BUCKETS + cpu_buckets)[has_cpu]),
-            memory_days=Table.counted((days * BUCKETS + MEMORY_SCALE.buckets(memory))[has_memory]),
+            cpu_days=Table.counted((day_keys + cpu_buckets)[has_cpu]),
+            memory_days=Table.counted((day_keys + MEMORY_SCALE.buckets(memory))[has_memory]),
         )._bounded()
 
     @classmethod
@@ -190,9 +192,12 @@ class History:
     def hourly(self, now: float, hours: int) -> Hourly:
         """Return the hours up to `now`. They reach back `KEPT_HOURS`."""
         end = self._end_hour(now)
-        rows = _dense(self.hours, end - hours, end)
-        mean = rows[:, _CPU_SUM] / np.maximum(rows[:, _CPU_COUNT], 1)
-        return Hourly(mean, rows[:, _CPU_PEAK], rows[:, _MEMORY_PEAK])
+        found = self.hours.between(end - hours, end)
+        rows = np.full((hours, found.values.shape[1]), np.nan)
+        rows[found.keys - (end - hours)] = found.values
+        rows[rows[:, _CPU_COUNT] == 0] = np.nan
+        mean = rows[:, _CPU_SUM] / rows[:, _CPU_COUNT]
+        return Hourly(mean, rows[:, _CPU_PEAK], _memory_peaks(self.hours, end - hours, end))
 
     def memory_peaks(self, now: float, days: int) -> Floats:
         """Return the peak of the 24 hours up to `now`, of the 24 before, and so on, or NaN.
@@ -200,12 +205,11 @@ class History:
         Beyond `KEPT_HOURS`, the UTC day in which those hours end stands in for them.
         """
         end = self._end_hour(now)
-        by_hour = self.hourly(now, days * 24).memory_peak.reshape(days, 24)
-        peaks: Floats = np.fmax.reduce(by_hour, axis=1)[::-1]
-        today = (end - 1) // 24
-        by_day = _dense(self.days, today + 1 - days, today + 1)[::-1, _MEMORY_PEAK]
-        starts = end - 24 * np.arange(1, days + 1)
-        return np.where(starts < self._last_hour - KEPT_HOURS, by_day, peaks)
+        by_hour = min(max((end - self._last_hour + KEPT_HOURS) // 24, 0), days)
+        hourly = _memory_peaks(self.hours, end - by_hour * 24, end).reshape(by_hour, 24)
+        tomorrow = (end - 1) // 24 + 1
+        older = _memory_peaks(self.days, tomorrow - days, tomorrow - by_hour)
+        return np.concatenate((older, np.fmax.reduce(hourly, axis=1)))[::-1]
 
     def throttling(self, limit_millis: int, since: float = 0) -> Throttling | None:
         """Return what was measured under this CPU limit. Other limits say nothing about it."""
@@ -246,8 +250,11 @@ class History:
 
 
 def _columns(timestamps: ArrayLike, *values: ArrayLike) -> tuple[Floats, ...]:
-    given = (np.atleast_1d(np.asarray(each, np.float64)) for each in (timestamps, *values))
-    columns = np.broadcast_arrays(*given)
+    columns = tuple(
+        np.array(each, np.float64, copy=None, ndmin=1) for each in (timestamps, *values)
+    )
+    if len({each.shape for each in columns}) > 1:
+        columns = np.broadcast_arrays(*columns)
     if not (is_time := (columns[0] >= 0) & (columns[0] < _END_OF_TIME)).all():
         raise InputError(f"{columns[0][~is_time][0]:.0f} is not a time in seconds since 1970")
     return columns
@@ -257,13 +264,12 @@ def _is_value(values: Floats) -> np.typing.NDArray[np.bool_]:
     return (values >= 0) & (values < _LARGEST_VALUE)
 
 
-def _dense(table: Table, first: int, end: int) -> Floats:
-    found = table.between(first, end)
-    rows = np.full((end - first, table.values.shape[1]), np.nan)
-    rows[found.keys - first] = found.values
-    rows[rows[:, _CPU_COUNT] == 0, _CPU_SUM : _CPU_PEAK + 1] = np.nan
-    rows[rows[:, _MEMORY_COUNT] == 0, _MEMORY_PEAK] = np.nan
-    return rows
+def _memory_peaks(totals: Table, first: int, end: int) -> Floats:
+    found, peaks = totals.between(first, end), np.full(end - first, np.nan)
+    if len(found):
+        counts, values = found.values[:, _MEMORY_COUNT], found.values[:, _MEMORY_PEAK]
+        peaks[found.keys - first] = np.where(counts, values, np.nan)
+    return peaks
 
 
 def _distribution(

@@ -13,7 +13,7 @@ from nodesmith.optimize.usage.table import Table
 _TABLES = ("hours", "days", "cpu_hours", "cpu_days", "memory_days", "throttled")
 # Above the largest History that there can be.
 _MAX_BYTES = 2 << 20
-_EMPTY = History()
+_SHAPES: list[Table] = [getattr(History(), name) for name in _TABLES]
 _KEY, _VALUE = np.dtype("<i8"), np.dtype("<f4")
 
 
@@ -41,28 +41,39 @@ def pack(history: History) -> bytes:
 
 def unpack(data: bytes) -> History:
     """Raises InputError for anything that `pack` did not make."""
+    packed = _opened(data)
+    tables = (_table(shape, *parts) for shape, parts in zip(_SHAPES, packed.tables, strict=True))
+    return History(packed.first, packed.last, packed.oom_kills, *tables)
+
+
+def check(data: bytes) -> None:
+    """Raise what `unpack` would, in half of its time."""
+    _opened(data)
+
+
+def _opened(data: bytes) -> _Packed:
     try:
         inflater = zlib.decompressobj()
         content = inflater.decompress(data, _MAX_BYTES)
         if not inflater.eof:
             raise ValueError("it is cut short, or too large")
         packed = _DECODER.decode(content)
-        tables = [
-            _table(getattr(_EMPTY, name), *parts)
-            for name, parts in zip(_TABLES, packed.tables, strict=True)
-        ]
-        history = History(packed.first, packed.last, packed.oom_kills, *tables)
-        if len(history.days) and not math.isfinite(history.last - history.first):
-            raise ValueError("its samples have no time")
+        for name, shape, (steps, values) in zip(_TABLES, _SHAPES, packed.tables, strict=True):
+            rows, rest = divmod(len(steps), _KEY.itemsize)
+            if rest or len(values) != rows * shape.values.shape[1] * _VALUE.itemsize:
+                raise ValueError(f"the keys and the values of its {name} do not match")
+            if name == "days" and rows and not math.isfinite(packed.last - packed.first):
+                raise ValueError("its samples have no time")
     except (zlib.error, msgspec.DecodeError, ValueError) as error:
         raise InputError(f"a history is damaged: {error}") from error
-    return history
+    return packed
 
 
 def _table(shape: Table, steps: bytes, values: bytes) -> Table:
-    keys = _numbers(steps, _KEY).cumsum()
-    columns = _numbers(values, _VALUE).reshape(shape.values.shape[1], len(keys))
-    return Table(keys, columns.T, shape.sums)
+    if not steps:
+        return shape
+    keys = np.add.accumulate(_numbers(steps, _KEY))
+    return Table(keys, _numbers(values, _VALUE).reshape(-1, len(keys)).T, shape.sums)
 
 
 def _planes(numbers: np.ndarray) -> bytes:
@@ -71,5 +82,5 @@ def _planes(numbers: np.ndarray) -> bytes:
 
 
 def _numbers(planes: bytes, kind: np.dtype) -> np.ndarray:
-    by_byte = np.frombuffer(planes, np.uint8).reshape(kind.itemsize, -1)
-    return by_byte.T.ravel().view(kind)
+    by_byte = np.ndarray((kind.itemsize, len(planes) // kind.itemsize), np.uint8, planes)
+    return np.frombuffer(by_byte.tobytes("F"), kind)

@@ -67,7 +67,7 @@ def encode(histories: Packed) -> str:
 
 def decode(spec: CheckpointSpec) -> Packed:
     """Raises InputError unless each history in it can be read."""
-    from nodesmith.optimize.usage.packing import unpack
+    from nodesmith.optimize.usage.packing import check
 
     if spec.format != FORMAT:
         raise InputError(f"its format is {spec.format}, and this nodesmith reads {FORMAT}")
@@ -77,5 +77,5 @@ def decode(spec: CheckpointSpec) -> Packed:
     except (ValueError, msgspec.DecodeError) as error:
         raise InputError(f"its data is damaged: {error}") from error
     for packed in histories.values():
-        unpack(packed)
+        check(packed)
     return histories

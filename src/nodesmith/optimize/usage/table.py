@@ -1,8 +1,8 @@
 """Sparse rows of sums and peaks. Merging them gives the same result in any order."""
 
-from dataclasses import dataclass
 from typing import Self
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,8 +10,7 @@ Floats = NDArray[np.float64]
 Keys = NDArray[np.int64]
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Table:
+class Table(msgspec.Struct, frozen=True, eq=False, gc=False):
     """One row for each key, in order. The first `sums` columns add up; the others keep a peak."""
 
     keys: Keys
@@ -49,21 +48,32 @@ class Table:
         return len(self.keys)
 
     def __add__(self, other: "Table") -> "Table":
-        if not (len(self) and len(other)):
-            return self if len(self) else other
+        if not (len(self.keys) and len(other.keys)):
+            return self if len(self.keys) else other
+        # A few new samples mostly fall into rows that are there already.
+        at = self.keys.searchsorted(other.keys)
+        if self.keys.take(at, mode="clip").tobytes() == other.keys.tobytes():
+            return self._combined(at, other.values)
         keys = np.concatenate((self.keys, other.keys))
         return self.grouped(keys, np.concatenate((self.values, other.values)), self.sums)
 
     def between(self, first: int, end: int | None = None) -> "Table":
         """Return the rows from the key `first` up to, but without, `end`."""
-        if end is None and (not len(self) or self.keys[0] >= first):
+        keys = self.keys
+        if not len(keys) or (keys.item(0) >= first and (end is None or keys.item(-1) < end)):
             return self
-        start = self.keys.searchsorted(first)
-        stop = len(self) if end is None else self.keys.searchsorted(end)
-        if stop - start == len(self):
-            return self
+        rows = slice(keys.searchsorted(first), None if end is None else keys.searchsorted(end))
         # A slice would keep the dropped rows in memory.
-        return Table(self.keys[start:stop].copy(), self.values[start:stop].copy(), self.sums)
+        return Table(keys[rows].copy(), self.values[rows].copy(), self.sums)
+
+    def _combined(self, at: NDArray[np.intp], rows: NDArray[np.float32]) -> "Table":
+        values = self.values.copy("K")
+        known = values.take(at, axis=0)
+        combined = known + rows
+        if self.sums < rows.shape[1]:
+            combined[:, self.sums :] = np.maximum(known, rows)[:, self.sums :]
+        values[at] = combined
+        return Table(self.keys, values, self.sums)
 
 
 def _edges(keys: Keys) -> NDArray[np.intp]:
