@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from nodesmith.disruption.gating import gate_among
 from nodesmith.kube.core import ROLE_LABEL_PREFIX
 from nodesmith.kube.meta import Labels, Object
-from nodesmith.kube.view import View
+from nodesmith.kube.view import Index, View
 from nodesmith.optimize.api.action import ActionSpec, Target
 from nodesmith.optimize.api.policy import PolicyBinding
 from nodesmith.optimize.detectors import (
@@ -36,6 +36,7 @@ _POD_MARKS = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false", **_UNCO
 _NODE_MARKS = {"cluster-autoscaler.kubernetes.io/scale-down-disabled": "true", **_UNCONTROLLED}
 _KARPENTER_LABELS = ("karpenter.sh/nodepool", "karpenter.sh/provisioner-name")
 _AUTOSCALER_TAINT = "ToBeDeletedByClusterAutoscaler"
+_HANDS_OFF = Index(Node, lambda node: ("yes",) if hands_off(node) else ())
 
 
 def pod_protection(pod: Pod, settings: OptimizeSettings) -> str:
@@ -98,6 +99,9 @@ def out_of_reach(view: View, spec: ActionSpec) -> str:
     shrinks = spec.type == "Scale" and spec.replicas and spec.replicas.after < spec.replicas.before
     if shrinks or spec.type == "Resize":
         pods = [*pods_of(view, spec.target)]
+    # In most clusters no node has the label, and then no pod's node need be looked up.
+    if not (pods and (view.lookup(_HANDS_OFF, "yes") or view.unreadable(Node))):
+        return ""
     reasons = (pod_out_of_reach(view, pod) for pod in pods if pod and not pod.is_finished)
     return min(filter(None, reasons), default="")
 
@@ -125,12 +129,13 @@ def pool_ceiling(pool: Pool, settings: OptimizeSettings) -> Allowance:
 
 def workload_ceiling(view: View, target: Target, settings: OptimizeSettings) -> Allowance:
     """Return the most that any policy can allow for a workload's size and replicas."""
-    pods = [pod for pod in pods_of(view, target) if not pod.is_finished]
-    if any(pod.is_mirror for pod in pods):
-        return Allowance("Disabled", "it is a mirror pod")
     # Siblings share one mapping.
-    distinct = {id(pod.metadata.annotations): pod.metadata.annotations for pod in pods}
-    annotations = list(distinct.values())
+    pods = {
+        id(pod.metadata.annotations): pod for pod in pods_of(view, target) if not pod.is_finished
+    }
+    if any(pod.is_mirror for pod in pods.values()):
+        return Allowance("Disabled", "it is a mirror pod")
+    annotations = [pod.metadata.annotations for pod in pods.values()]
     if controller := find_controller(view, target):
         annotations += (controller.metadata.annotations, controller.template.metadata.annotations)
     for each in annotations:

@@ -6,7 +6,7 @@ Owners are matched by kind and name, since manifests need not have UIDs.
 from collections.abc import Iterable, Iterator
 
 from nodesmith.errors import InputError
-from nodesmith.kube.meta import Object, controller_of
+from nodesmith.kube.meta import Object, OwnerReference, controller_of
 from nodesmith.kube.quantity import parse_quantity
 from nodesmith.kube.view import Index, View
 from nodesmith.optimize.api.action import Target
@@ -35,11 +35,14 @@ _MIDDLE: dict[str, type[Controller]] = {
 }
 
 
-def _owner_keys(subject: Object) -> tuple[str, ...]:
+def _built_in_owner(subject: Object) -> OwnerReference | None:
     owner = controller_of(subject)
-    if owner is None or (owner.api_version, owner.kind) not in _KINDS:
-        return ("",)
-    return (f"{owner.kind}/{subject.metadata.namespace}/{owner.name}",)
+    return owner if owner and (owner.api_version, owner.kind) in _KINDS else None
+
+
+def _owner_keys(subject: Object) -> tuple[str, ...]:
+    owner = _built_in_owner(subject)
+    return (f"{owner.kind}/{subject.metadata.namespace}/{owner.name}" if owner else "",)
 
 
 # Objects that have no built-in controller are under "".
@@ -84,9 +87,17 @@ def workload_of(view: View, pod: Pod) -> Target:
     owner = _built_in_owner(pod)
     if owner is None:
         return target_of(pod)
-    found = find_controller(view, owner)
-    top = _built_in_owner(found) if found else None
-    return top if top and _MIDDLE.get(top.kind) is type(found) else owner
+    namespace, kind = pod.metadata.namespace, _KINDS[owner.api_version, owner.kind]
+    found = view.get(kind, owner.name, namespace)
+    if found and (top := _built_in_owner(found)) and _MIDDLE.get(top.kind) is kind:
+        owner = top
+    return Target(
+        api_version=owner.api_version,
+        kind=owner.kind,
+        namespace=namespace,
+        name=owner.name,
+        uid=owner.uid,
+    )
 
 
 def pods_of(view: View, target: Target) -> list[Pod]:
@@ -109,19 +120,6 @@ def workloads(view: View) -> Iterator[Target]:
             if owner is None or _MIDDLE.get(owner.kind) is not kind:
                 yield target_of(controller)
     yield from (target_of(pod) for pod in view.lookup(PODS_BY_OWNER, "") if not pod.is_finished)
-
-
-def _built_in_owner(subject: Object) -> Target | None:
-    owner = controller_of(subject)
-    if owner is None or (owner.api_version, owner.kind) not in _KINDS:
-        return None
-    return Target(
-        api_version=owner.api_version,
-        kind=owner.kind,
-        namespace=subject.metadata.namespace,
-        name=owner.name,
-        uid=owner.uid,
-    )
 
 
 def whole_amounts(amounts: Amounts) -> Requests:

@@ -7,6 +7,7 @@ from nodesmith.optimize.policies import allowed_mode
 from nodesmith.optimize.proposals.resizes import recommend_for
 from nodesmith.optimize.settings import ConsolidationSettings, OptimizeSettings
 from nodesmith.optimize.workloads import target_of
+from nodesmith.runtime.pause import HANDS_OFF_LABEL
 from tests.support.policies import (
     NOW,
     autoscaler,
@@ -22,6 +23,11 @@ SETTINGS = OptimizeSettings(consolidation=ConsolidationSettings(mode="Manual"))
 MOVE = {"type": "Move", "moves": [{"namespace": "shop", "pod": "p", "to": "n"}]}
 OWNER = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "db", "controller": True}
 REMOVE = {"type": "RemoveNode", "target": {"apiVersion": "v1", "kind": "Node", "name": "n"}}
+ON_N = make(Pod, "p", {"nodeName": "n"})
+
+
+def hands_off(name):
+    return make(Node, name, {}, "", labels={HANDS_OFF_LABEL: "true"})
 
 
 def resize(name="app", **sizes):
@@ -72,6 +78,8 @@ def scale(after, before=2):
             "Disabled",
             "belongs to a workload that is annotated",
         ),
+        (MOVE, [ON_N, make(Node, "n", {}, ""), hands_off("m")], "Manual", "consolidation.mode"),
+        (MOVE, [ON_N, hands_off("n")], "Recommend", "pod shop/p stays as it is"),
         (REMOVE, [make(Node, "n", {}, "")], "Manual", "consolidation.mode"),
         (
             REMOVE,

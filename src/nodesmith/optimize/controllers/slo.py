@@ -11,6 +11,7 @@ from nodesmith.kube.core import Event
 from nodesmith.kube.meta import Key, Object
 from nodesmith.kube.mirror import Change
 from nodesmith.kube.scope import EVERYTHING, Scope
+from nodesmith.kube.view import View
 from nodesmith.optimize.actions.phases import ACTIONS_BY_TARGET
 from nodesmith.optimize.api.action import Action, ActionSpec
 from nodesmith.optimize.api.policy import PolicyBinding, SLOHorizontalScale
@@ -62,16 +63,14 @@ async def run(shared: Shared) -> None:
         workload = change.latest
         if (
             is_top(workload)
-            and cache.lookup(BINDINGS_BY_NAMESPACE, workload.metadata.namespace)
+            and _has_slo_binding(cache, workload.metadata.namespace)
             and change.alters(lambda each: (each.spec.replicas, each.template.metadata.labels))
         ):
             controller.enqueue(key_of(target_of(workload)), runtime.priority_of(change))
 
     def on_surroundings(change: Change[Any]) -> None:
         namespace = change.latest.metadata.namespace
-        is_bound = isinstance(change.latest, PolicyBinding) or cache.lookup(
-            BINDINGS_BY_NAMESPACE, namespace
-        )
+        is_bound = isinstance(change.latest, PolicyBinding) or _has_slo_binding(cache, namespace)
         if is_bound and not change.initial and change.alters(lambda subject: subject.spec):
             for key in keys_in(cache, namespace, SCALABLE_KINDS):
                 controller.enqueue(key, Priority.BULK, after=_SETTLING)
@@ -91,6 +90,13 @@ async def run(shared: Shared) -> None:
         cache.watch_all(Scope(shared.settings.namespace), {Action: on_action}),
     ):
         await controller.run()
+
+
+def _has_slo_binding(view: View, namespace: str) -> bool:
+    return any(
+        binding.spec and binding.spec.policy_ref.kind == SLOHorizontalScale.resource.kind
+        for binding in view.lookup(BINDINGS_BY_NAMESPACE, namespace)
+    )
 
 
 class _Scaler:

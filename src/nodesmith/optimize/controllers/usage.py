@@ -22,7 +22,7 @@ from nodesmith.optimize.shared import Shared
 from nodesmith.optimize.usage import metrics, shards
 from nodesmith.optimize.usage.checkpoints import Checkpoints
 from nodesmith.optimize.usage.keeper import Keeper
-from nodesmith.optimize.usage.kills import new_oom_kills
+from nodesmith.optimize.usage.kills import has_restarted_or_ended, new_oom_kills
 from nodesmith.optimize.usage.kubelets import Kubelets
 from nodesmith.optimize.usage.reachability import kubelet_problem
 from nodesmith.optimize.usage.sampler import Sampler
@@ -60,8 +60,9 @@ async def run(shared: Shared) -> None:
     try:
         async with context.cache.watch(Pod, handler=note_kills, replay=False) as pods:
             for count, pod in enumerate(list(context.cache.list(Pod))):
-                # As a handler, so that one pod's failure does not end the area.
-                pods.call(note_kills, Change(None, pod, initial=True))
+                if has_restarted_or_ended(pod):
+                    # As a handler, so that one pod's failure does not end the area.
+                    pods.call(note_kills, Change(None, pod, initial=True))
                 if not count % _PODS_AT_ONCE:
                     await turns().after_bulk_work()
             await race(

@@ -160,6 +160,8 @@ class PodSpec(core.PodSpec):
     @property
     def running_containers(self) -> tuple[Container, ...]:
         """The containers and the sidecars."""
+        if not self.init_containers:
+            return self.containers
         return (*self.containers, *(each for each in self.init_containers if each.is_sidecar))
 
 

@@ -1,8 +1,8 @@
 """A ContainerVerticalScale's settings as numbers: millicores, bytes, seconds and percent."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 
 from nodesmith.errors import InputError
 from nodesmith.optimize.api.policy import Amount, VerticalSettings
@@ -35,12 +35,17 @@ class Bounds:
         )
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class ResourceRules:
     increment: int
     rate: str = "high"
     request: Bounds = Bounds()
     limit: Bounds = Bounds()
+
+    @cached_property
+    def for_recommendations(self) -> "ResourceRules":
+        request, limit = self.request.for_recommendations, self.limit.for_recommendations
+        return replace(self, request=request, limit=limit)
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +57,7 @@ class Rules:
     resources: Mapping[str, ResourceRules]
 
 
+@lru_cache(maxsize=8)
 def unbound_rules(least_history: float = 0) -> Rules:
     """For a container that no policy binds."""
     return Rules(99, least_history, 8, 20, {"cpu": ResourceRules(1), "memory": ResourceRules(MIB)})

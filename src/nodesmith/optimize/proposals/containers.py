@@ -1,14 +1,14 @@
 """What one container should be resized to, and how far that is allowed. No I/O."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from nodesmith.optimize.api.action import Size
 from nodesmith.optimize.kinds.neighbours import HorizontalPodAutoscaler, LimitRangeItem
 from nodesmith.optimize.modes import Allowance, may_run, most_cautious
 from nodesmith.optimize.policies.bindings import Vertical
-from nodesmith.optimize.policies.rules import MIB, Rules, unbound_rules
+from nodesmith.optimize.policies.rules import MIB, ResourceRules, unbound_rules
 from nodesmith.optimize.proposals.limit_ranges import admitted_step
 from nodesmith.optimize.proposals.needs import by_estimator, by_rules
 from nodesmith.optimize.proposals.pairs import Pairs, pairs_of
@@ -71,18 +71,18 @@ def advise_container(
         0 < max(current["memory"]) < needs.resources["memory"].urgent.limit
     )
 
-    def step(rules: Rules) -> Pairs:
-        after = dict(current)
-        for resource in current.keys() - scaled.keys():
-            need, has = needs.resources[resource], current[resource]
-            unit = rules.resources[resource].increment
-            pair = admitted_step(resource, has, need, rules.resources[resource], around.ranges)
-            # Rounding alone is no reason to raise a limit.
-            if not policy and pair.request < has.limit < pair.limit == round_up(has.limit, unit):
-                pair = Pair(pair.request, has.limit)
-            if policy or _is_notable(resource, has, pair) or (is_urgent and resource == "memory"):
-                after[resource] = pair
-        return after
+    def step(resource: str, rules: ResourceRules) -> Pair:
+        has = current[resource]
+        if resource in scaled:
+            return has
+        pair = admitted_step(resource, has, needs.resources[resource], rules, around.ranges)
+        if policy:
+            return pair
+        # Rounding alone is no reason to raise a limit.
+        if pair.request < has.limit < pair.limit == round_up(has.limit, rules.increment):
+            pair = Pair(pair.request, has.limit)
+        is_shown = _is_notable(resource, has, pair) or (is_urgent and resource == "memory")
+        return pair if is_shown else has
 
     def request(resource: str) -> int | None:
         need = needs.resources[resource]
@@ -90,6 +90,8 @@ def advise_container(
         known = need.usual or amount
         return round_up(amount, rules.resources[resource].increment) if known else None
 
+    within = {r: step(r, each) for r, each in rules.resources.items()}
+    beyond = {r: step(r, each.for_recommendations) for r, each in rules.resources.items()}
     allowance = most_cautious(policy.allowance if policy else around.unbound, around.ceiling)
     left_alone = (
         f"{r} stays: HorizontalPodAutoscaler {hpa} scales on it" for r, hpa in scaled.items()
@@ -100,7 +102,7 @@ def advise_container(
         request("cpu"),
         request("memory"),
         (*needs.evidence, *left_alone),
-        _options(allowance, current, step(rules), step(_widened(rules))),
+        _options(allowance, current, within, beyond),
         is_urgent,
     )
 
@@ -116,16 +118,6 @@ def _options(
         outside = Allowance("Recommend", f"beyond the bounds of {allowance.reason}")
         options.append(Option(outside, beyond))
     return tuple(options)
-
-
-def _widened(rules: Rules) -> Rules:
-    resources = {
-        resource: replace(
-            each, request=each.request.for_recommendations, limit=each.limit.for_recommendations
-        )
-        for resource, each in rules.resources.items()
-    }
-    return replace(rules, resources=resources)
 
 
 def _is_notable(resource: str, current: Pair, after: Pair) -> bool:

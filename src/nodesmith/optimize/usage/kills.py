@@ -18,9 +18,17 @@ class OomKill(NamedTuple):
     request_bytes: int = 0
 
 
+def has_restarted_or_ended(pod: Pod) -> bool:
+    """Few pods have, and only those can show a kill."""
+    for status in pod.status.container_statuses + pod.status.init_container_statuses:
+        if status.last_state.terminated or status.state.terminated:
+            return True
+    return False
+
+
 def new_oom_kills(before: Pod | None, pod: Pod) -> list[tuple[str, OomKill]]:
     """Return the kills, with their containers' names, that `before` did not show yet."""
-    if not (shown := set(_shown(pod))):
+    if not (has_restarted_or_ended(pod) and (shown := set(_shown(pod)))):
         return []
     kills = []
     for name, at in sorted(shown.difference(_shown(before) if before else ())):

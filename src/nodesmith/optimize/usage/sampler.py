@@ -29,6 +29,9 @@ _NOTHING = msgspec.msgpack.encode({})
 _READINGS = msgspec.msgpack.Decoder(dict[Instance, Reading])
 _COUNTERS = msgspec.msgpack.Decoder(dict[Instance, Counters])
 
+# By namespace and name.
+_Pods = dict[tuple[str, str], Pod]
+
 
 @dataclass(slots=True)
 class _NodeState:
@@ -98,11 +101,11 @@ class Sampler:
         readings = await self._kubelets.summary(node)
         earlier, state.readings = _READINGS.decode(state.readings), msgspec.msgpack.encode(readings)
         # By our clock: one node's wrong date must not expire a whole workload's history.
-        now = time.time()
+        now, pods = time.time(), self._pods_on(node.name)
         for instance, reading in readings.items():
             before = earlier.get(instance)
             is_repeated = before is not None and before[:3] == reading[:3]
-            if is_repeated or not (key := self._key(node, instance, reading.pod_uid)):
+            if is_repeated or not (key := self._key(pods, instance, reading.pod_uid)):
                 continue
             cpu = cpu_millis(before, reading, _LONGEST_MEAN * self._interval)
             if math.isnan(cpu) and math.isnan(reading.memory_bytes):
@@ -117,28 +120,30 @@ class Sampler:
     async def _measure_throttling(self, node: Node, state: _NodeState) -> None:
         counters = await self._kubelets.cadvisor(node)
         earlier, state.counters = _COUNTERS.decode(state.counters), msgspec.msgpack.encode(counters)
-        now = time.time()
+        now, pods = time.time(), self._pods_on(node.name)
         for instance, current in counters.items():
             if (step := growth(earlier.get(instance), current)) and (
-                key := self._key(node, instance)
+                key := self._key(pods, instance)
             ):
                 self._store.record(key, steps=(now, *step, current.limit_millis))
 
-    def _key(self, node: Node, instance: Instance, uid: str = "") -> ContainerKey | None:
+    def _pods_on(self, node: str) -> _Pods:
         """A kubelet speaks only for the pods that the API has on its node."""
-        try:
-            pod = self._view.get(Pod, instance.pod, instance.namespace)
-            workload = workload_of(self._view, pod) if pod else None
-        except UnknownStateError:
-            return None
-        if pod is None or workload is None or pod.spec.node_name != node.name or pod.is_finished:
+        pods = (pod for pod in self._view.lookup(PODS_BY_NODE, node) if not pod.is_finished)
+        return {(pod.metadata.namespace, pod.metadata.name): pod for pod in pods}
+
+    def _key(self, pods: _Pods, instance: Instance, uid: str = "") -> ContainerKey | None:
+        if (pod := pods.get((instance.namespace, instance.pod))) is None:
             return None
         # The kubelet knows a static pod by another UID than its mirror's.
         if uid and uid != pod.metadata.uid and not pod.is_mirror:
             return None
-        if all(each.name != instance.container for each in pod.spec.running_containers):
+        if instance.container not in [each.name for each in pod.spec.running_containers]:
             return None
-        return ContainerKey.of(workload, instance.container)
+        try:
+            return ContainerKey.of(workload_of(self._view, pod), instance.container)
+        except UnknownStateError:
+            return None
 
 
 def _has_cpu_limit(pod: Pod) -> bool:
