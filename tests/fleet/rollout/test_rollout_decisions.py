@@ -10,10 +10,12 @@ from msgspec.structs import replace
 from nodesmith.disruption.api import LEDGER_NAME, DisruptionLedger
 from nodesmith.disruption.policy.api import NodePolicy
 from nodesmith.disruption.policy.rollout import Check, TuningRollout
+from nodesmith.disruption.policy.selection import selects
 from nodesmith.fleet.rollout import baseline
 from nodesmith.fleet.rollout.advance import Facts, advance
 from nodesmith.fleet.rollout.api import FORMAT, Progress, RolloutRecord, Stored
 from nodesmith.fleet.rollout.checks import Verdict, judge
+from nodesmith.fleet.rollout.order import steps
 from nodesmith.fleet.rollout.rollouts import Rollouts
 from nodesmith.fleet.rollout.stored import store
 from nodesmith.kube.core import Node, Taint
@@ -27,6 +29,11 @@ from tests.support.builders import build, node_body, profile_text, rule, tuned
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 OLD, NEW, BAD = (profile_text(kernel_shmmni=value) for value in (1, 2, 3))
+
+
+def standings_in(view, stage):
+    nodes = (node for node in view.list(Node) if selects(stage.policy, node.metadata.labels))
+    return [found for node in nodes if (found := stage.standing(view, node))]
 
 
 class World:
@@ -97,7 +104,7 @@ class World:
             if stage.progress:
                 last = self.moves.get(policy.name)
                 checked = (last and last.to_check) or (stage.trial.nodes if stage.trial else ())
-                standings, awaited = rollouts.standings(stage), rollouts.awaited(policy.name)
+                standings, awaited = standings_in(self, stage), rollouts.awaited(policy.name)
                 facts = Facts(standings, self.at, self.verdict(), checked, awaited)
                 self.moves[policy.name] = move = advance(stage, stage.progress, facts)
                 self.record(policy.name, move.progress)
@@ -140,7 +147,8 @@ class World:
 def test_the_steps_are_those_foretold():
     world = World()
     world.tune(NEW)
-    assert world.rollouts().order("p") == [["a"], ["b", "c"], ["d", "e"]]
+    stage = world.rollouts().stages["p"]
+    assert steps(stage.rules, standings_in(world, stage)) == [["a"], ["b", "c"], ["d", "e"]]
     assert "waits for its turn" in world.rollouts().waits_for(world.get(Node, "e"))
     assert world.run() == ("Complete", ["a", "bc", "de"])
     assert world.rollouts().waits_for(world.get(Node, "e")) == ""

@@ -31,15 +31,11 @@ def next_step(
     return able[: rules.step_size(affected, is_canary=is_canary)]
 
 
-def steps(
-    rules: TuningRollout, standings: Collection[Standing], *, had_canary: bool = False
-) -> list[list[str]]:
-    """Return the steps to come, if all goes well and nothing else changes."""
+def steps(rules: TuningRollout, standings: Collection[Standing]) -> list[list[str]]:
+    """Return the steps of a new rollout, if all goes well and nothing else changes."""
     affected = [each for each in standings if each.is_affected]
     waiting = {each.name: each for each in affected if not each.is_updated}
     found: list[list[str]] = []
-    while step := next_step(
-        rules, waiting.values(), len(affected), is_canary=not (found or had_canary)
-    ):
+    while step := next_step(rules, waiting.values(), len(affected), is_canary=not found):
         found.append([waiting.pop(each.name).name for each in step])
     return found

@@ -12,8 +12,7 @@ from nodesmith.disruption.policy.api import NodePolicy
 from nodesmith.disruption.policy.rollout import TuningRollout
 from nodesmith.disruption.policy.selection import all_policies, selects
 from nodesmith.fleet.rollout.api import FORMAT, RolloutRecord, Stored
-from nodesmith.fleet.rollout.order import steps
-from nodesmith.fleet.rollout.stage import Stage, Standing, same
+from nodesmith.fleet.rollout.stage import Stage, same
 from nodesmith.fleet.rollout.stored import restore
 from nodesmith.kube.core import Node
 from nodesmith.kube.errors import UnknownStateError
@@ -66,16 +65,6 @@ class Rollouts:
             return f"the rollout of {name} is paused"
         where = f", which is at step {trial.step}" if trial and trial.step else ""
         return f"it waits for its turn in the rollout of {name}{where}"
-
-    def order(self, policy_name: str) -> list[list[str]]:
-        """Return the nodes that are yet to change, step by step. InputError if it is invalid."""
-        stage = self.stages[policy_name]
-        had_canary = bool(stage.trial and stage.trial.step and not stage.trial.failure)
-        return steps(stage.rules, self.standings(stage), had_canary=had_canary)
-
-    def standings(self, stage: Stage) -> list[Standing]:
-        nodes = (n for n in self._view.list(Node) if selects(stage.policy, n.metadata.labels))
-        return [found for node in nodes if (found := stage.standing(self._view, node))]
 
     def awaited(self, policy_name: str) -> list[str]:
         """Return the nodes that the other policies have admitted, the earliest first."""
