@@ -159,6 +159,9 @@ class Cache:
 
     def _mirror(self, kind: type[ObjectT], namespace: str, name: str = "") -> Mirror[ObjectT]:
         informers = self._of(kind)
+        # Most kinds have one watch, and this is the hottest path of every reconcile.
+        if len(informers) == 1 and (whole := informers.get(EVERYTHING)) and whole.mirror.synced:
+            return whole.mirror
         for scope in (Scope(namespace, name), Scope(namespace), EVERYTHING):
             informer = informers.get(scope)
             if informer is not None and informer.mirror.synced:
