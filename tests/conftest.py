@@ -4,12 +4,17 @@ import pytest
 import structlog
 from hypothesis import HealthCheck, settings
 
+from nodesmith.cli.startup import collect_less
+
 pytest.register_assert_rewrite("tests.support")
 pytest_plugins = ["tests.support.fixtures", "tests.support.machines", "tests.support.moto"]
 
 # No operator of a test may see a TuneD that this machine happens to have.
 os.environ["NODESMITH_STOCK_FOLDERS"] = ""
 os.environ["NODESMITH_SANDBOX_FRUGAL"] = "1"
+collect_less()
+# Children inherit it. They all wake each other, and use less CPU time if none interrupts another.
+os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 settings.register_profile(
     "seeded",
