@@ -1,4 +1,4 @@
-"""The last release, out of this repository's history, as a command and as an image."""
+"""Releases out of this repository's history, each as a command and as an image."""
 
 import shlex
 import subprocess
@@ -10,7 +10,9 @@ import pytest
 
 from nodesmith.sandbox.node.images import PROGRAM
 
-RELEASE = "4f8fd18df2d169279a4242209cf7d0ac2d2cbf97"
+RELEASE = "ab304a58a44407a335538fd9ddec31905d68dd3a"
+# Its users may skip those in between.
+FIRST_RELEASE = "4f8fd18df2d169279a4242209cf7d0ac2d2cbf97"
 
 _CHECKOUT = Path(__file__).parents[3]
 # Not through PYTHONPATH, which the sandbox's stand-ins would inherit.
@@ -30,12 +32,12 @@ class Release:
         return (self.root / "starts").read_text().splitlines()
 
 
-def unpack_previous(root):
+def unpack_release(commit, root):
     """It runs with the checkout's libraries."""
-    git = ["git", "-C", _CHECKOUT, "archive", RELEASE, "src"]
+    git = ["git", "-C", _CHECKOUT, "archive", commit, "src"]
     archive = subprocess.run(git, capture_output=True, check=False)
     if archive.returncode:
-        pytest.fail(f"{RELEASE} is not in this clone: run `git fetch --unshallow`")
+        pytest.fail(f"{commit} is not in this clone: run `git fetch --unshallow`")
     subprocess.run(["tar", "-x", "-C", root], input=archive.stdout, check=True)
     # Between releases the checkout has the same version, and much is done only if that differs.
     with (root / "src/nodesmith/__init__.py").open("a") as package:

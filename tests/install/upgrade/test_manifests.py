@@ -1,4 +1,4 @@
-"""What the last release installs, beside what the checkout does."""
+"""What earlier releases install, beside what the checkout does."""
 
 import itertools
 import subprocess
@@ -18,11 +18,19 @@ def output(command, *args):
     return subprocess.run([*command, *args], capture_output=True, check=True).stdout
 
 
+def bodies_in(text):
+    return [each.body for each in parse_manifests(text, "install")]
+
+
 @pytest.fixture(scope="module")
-def installed(previous):
-    """The objects of the last release, and those of the checkout."""
-    old, new = output(previous.command, *DRY_RUN), nodesmith(*DRY_RUN).stdout.encode()
-    return [[each.body for each in parse_manifests(text, "install")] for text in (old, new)]
+def ours():
+    return bodies_in(nodesmith(*DRY_RUN).stdout.encode())
+
+
+@pytest.fixture(scope="module", params=["previous", "first"])
+def installed(request, ours):
+    """The objects of a release, and those of the checkout."""
+    return bodies_in(output(request.getfixturevalue(request.param).command, *DRY_RUN)), ours
 
 
 def fields(bodies):

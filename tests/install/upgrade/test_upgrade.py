@@ -1,4 +1,4 @@
-"""From the last release to the checkout, first without its agents, and back."""
+"""From the last release to the checkout, first without its agents, and back. And from the first."""
 
 import contextlib
 import json
@@ -56,6 +56,7 @@ class Cluster(Rig):
         super().__init__(*args)
         self.devices = Journey(self.sandbox)
         self.host = self.devices.node.host
+        self.untuned = self.swappiness
 
     @property
     def swappiness(self):
@@ -63,7 +64,7 @@ class Cluster(Rig):
 
     async def fill(self):
         fleet = Fleet(self.sandbox.control_plane, self.client, self.sandbox.namespace, None)
-        # The sandbox's own user data has placeholders that the last release may not know.
+        # The sandbox's own user data has placeholders that a release may not know.
         await fleet.add_secret(**self.sandbox.cloud.secret_data | {"userData": USER_DATA})
         await fleet.add_class()
         await fleet.apply_pool(1)
@@ -130,6 +131,13 @@ class Cluster(Rig):
         await self.devices.reaches(pod, "Succeeded")
         assert (vf.driver, vf.override) == ("iavf", "")
 
+    async def untune(self):
+        """The first agent noted the value, and each has since passed it on."""
+        await self.client.delete(Tuned, TUNED)
+        await until_equal(lambda: self.swappiness, self.untuned)
+        set_aside = ("var/lib/kubelet/plugins/*/checkpoint.lost-*", "run/nodesmith/*.unreadable")
+        assert [file for pattern in set_aside for file in self.host.glob(pattern)] == []
+
     async def landmarks(self):
         kinds = (Node, MachineSet, Machine, Profile, ComplianceCheckResult, ResourceSlice)
         objects = [each for kind in kinds for each in await self.client.list(kind)]
@@ -146,22 +154,27 @@ class Cluster(Rig):
         }
 
 
-async def test_an_upgrade_and_the_way_back_disturb_no_node(new_sandbox, previous, tmp_path):
+@contextlib.asynccontextmanager
+async def running(release, new_sandbox, home):
+    """Gives a cluster that the release has filled, and the VF of its pod `from-old`."""
     nodes = {"a": {"node-role.kubernetes.io/db": ""}}
     bare = {"operator": False, "crds": False, "only": ["fleet"], "refusals_expected": True}
     async with new_sandbox(nodes=nodes, nics=[Nic()], **bare) as sandbox:
         await uninstall(sandbox.client, InstallOptions())
-        cluster = Cluster(sandbox, previous, tmp_path)
-        untuned = cluster.swappiness
+        cluster = Cluster(sandbox, release, home)
         await cluster.install(OLD, settings=SETTINGS)
-        old_areas = await cluster.areas()
         await cluster.fill()
         from_old = await cluster.bind_a_vf("from-old")
         await cluster.until_agents_run(OLD)
         await cluster.until_reported(OLD, (1, 0))
-        assert {"operator", "agent"} < {line.split()[0] for line in previous.starts()}
+        assert {"operator", "agent"} < {line.split()[0] for line in release.starts()}
         assert not_read_whole(await cluster.stored()) == []
+        yield cluster, from_old
 
+
+async def test_an_upgrade_and_the_way_back_disturb_no_node(new_sandbox, previous, tmp_path):
+    async with running(previous, new_sandbox, tmp_path) as (cluster, from_old):
+        old_areas = await cluster.areas()
         async with cluster.changing_to(operator=NEW, agents=OLD):
             await cluster.install(NEW, settings=agents(OLD))
         # The old operator saves some things only when it stops.
@@ -175,15 +188,22 @@ async def test_an_upgrade_and_the_way_back_disturb_no_node(new_sandbox, previous
         await cluster.retune(NEW, 3)
         await cluster.free_a_vf("from-old", from_old)
         from_new = await cluster.bind_a_vf("from-new")
-        assert sandbox.control_plane.refusals() == []
+        assert cluster.sandbox.control_plane.refusals() == []
 
         async with cluster.changing_to(operator=OLD, agents=OLD):
             await cluster.install(NEW, f"--only={','.join(old_areas)}", "--replicas=0")
             await cluster.install(OLD)
         await cluster.free_a_vf("from-mixed", from_mixed)
         await cluster.free_a_vf("from-new", from_new)
-        # The first agent noted this value, and each has since passed it on.
-        await sandbox.client.delete(Tuned, TUNED)
-        await until_equal(lambda: cluster.swappiness, untuned)
-        set_aside = ("var/lib/kubelet/plugins/*/checkpoint.lost-*", "run/nodesmith/*.unreadable")
-        assert [file for pattern in set_aside for file in cluster.host.glob(pattern)] == []
+        await cluster.untune()
+
+
+async def test_an_upgrade_from_the_first_release_disturbs_no_node(new_sandbox, first, tmp_path):
+    """Only the last release's agents may be kept, and only to that one is there a way back."""
+    async with running(first, new_sandbox, tmp_path) as (cluster, from_old):
+        async with cluster.changing_to(operator=NEW, agents=NEW):
+            await cluster.install(NEW)
+        assert not_read_whole(await cluster.stored()) == []
+        await cluster.free_a_vf("from-old", from_old)
+        await cluster.untune()
+        assert cluster.sandbox.control_plane.refusals() == []
