@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+from functools import partial
 
 import pytest
 
@@ -16,7 +17,7 @@ from nodesmith.fleet.plan.engine import make_plan
 from nodesmith.kube.cache import open_cache
 from nodesmith.kube.core import ConfigMap, Node
 from nodesmith.kube.manifests import dump_manifests
-from nodesmith.kube.scope import Scope
+from nodesmith.kube.scope import EVERYTHING, Scope
 from nodesmith.machines.api import Machine
 from nodesmith.sandbox.standins.nics import Nic
 from nodesmith.tuning.api import Profile
@@ -24,7 +25,7 @@ from nodesmith.tuning.profiles import Progress, progress_of
 from tests.fleet.plan import bodies
 from tests.fleet.plan.support import manifests, of, pool_tuned, tuned
 from tests.support import scap
-from tests.support.waiting import PATIENCE, eventually, until_equal
+from tests.support.waiting import PATIENCE, eventually
 
 pytestmark = pytest.mark.timeout(900)
 
@@ -38,6 +39,10 @@ LABELS = ("db", "web")
 # No host starts with a value from 11 to 19.
 SYSCTLS = ("vm.swappiness", "vm.dirty_background_ratio")
 ARGUMENTS = ("nosmt", "skew_tick=1")
+RESULTS = Scope(bodies.COMPLIANCE, label_selector=marks.RESULT)
+WATCHED = (DisruptionLedger, Profile, Machine, NodeDevices, ResourceSlice, ComplianceScan)
+# Otherwise kubectl has the server build each API's schema. The plan has checked the fields.
+APPLY = ("apply", "--validate=false", "--openapi-patch=false")
 
 
 class Author:
@@ -97,11 +102,33 @@ class Author:
         return bodies.scan(labels, rule=scap.rule_id("banner"), **content)
 
 
-async def observed(sandbox):
+class Watched:
+    """Lists as a client does, but from a cache."""
+
+    def __init__(self, cache):
+        self._cache = cache
+
+    async def list(self, kind, scope=EVERYTHING):
+        found = self._cache.list(kind, scope.namespace)
+        return [it for it in found if scope.label_selector in ("", *it.metadata.labels)]
+
+
+async def once(sandbox, cache, check):
+    """Wait until `check` passes on the server's own lists, which are asked for only when due."""
+
+    async def both():
+        check(await observed(sandbox, Watched(cache)))
+        await asyncio.sleep(0.2)  # It is polled, and each look is many requests.
+        state = await observed(sandbox, sandbox.client)
+        check(state)
+        return state
+
+    return await eventually(both, within=3 * PATIENCE)
+
+
+async def observed(sandbox, client):
     """Return the state under the plan's own field names, from the hosts wherever they show it."""
-    await asyncio.sleep(0.2)  # It is polled, and each look is many requests.
-    client, state = sandbox.client, {}
-    nodes = await client.list(Node)
+    state, nodes = {}, await client.list(Node)
     assert all(node.name in sandbox.nodes and not node.spec.unschedulable for node in nodes)
     assert not any(ledger.spec.permits for ledger in await client.list(DisruptionLedger))
     for node in nodes:
@@ -145,7 +172,7 @@ async def observed_scans(client):
     for scan in await client.list(ComplianceScan):
         assert scan.status.phase == "DONE"
         assert marks.RESCAN not in scan.metadata.annotations
-    results = await client.list(ConfigMap, Scope(bodies.COMPLIANCE, label_selector=marks.RESULT))
+    results = await client.list(ConfigMap, RESULTS)
     nodes = [each.metadata.annotations["openscap-scan-result/node"] for each in results]
     return {(node, "scan.audit"): "banner" for node in nodes}
 
@@ -173,9 +200,9 @@ async def carry_out(sandbox, apply, delete):
             metadata = body["metadata"]
             words = [f"{k}={v}" if v else f"{k}-" for k, v in metadata["labels"].items()]
             await sandbox.kubectl("label", "--overwrite", "node", metadata["name"], *words)
-    for verb, objects in (("apply", apply), ("delete", delete)):
+    for verb, objects in ((APPLY, apply), (("delete",), delete)):
         if objects := [each for each in objects if each["kind"] != "Node"]:
-            await sandbox.kubectl(verb, "-f", "-", stdin=dump_manifests(objects))
+            await sandbox.kubectl(*verb, "-f", "-", stdin=dump_manifests(objects))
 
 
 @pytest.mark.usefixtures("openscap")
@@ -191,25 +218,30 @@ async def test_what_is_planned_comes_true(new_sandbox, seed, tmp_path):
     async with (
         new_sandbox(nodes=author.nodes, nics=[Nic()], settings=SETTINGS, only=only) as sandbox,
         open_cache(sandbox.client) as cache,
-        cache.watch_all(Scope(), {Node: on_node}),
+        cache.watch_all(Scope(), dict.fromkeys(WATCHED, id) | {Node: on_node}),
+        cache.watch_all(Scope(bodies.COMPLIANCE), {ConfigMap: id}),
     ):
         scap.write_stream(tmp_path, scap.rule("banner", scap.text_file("/etc/issue", "^Keep out$")))
         sandbox.add_image(IMAGE, tmp_path)
         await sandbox.add_node("c", {"node-role.kubernetes.io/rt": ""})
         await carry_out(sandbox, [bodies.machine_class(each) for each in ("small", "large")], [])
-        await until_equal(
-            lambda: observed(sandbox),
-            {(name, "ens1f0.numVfs"): "0" for name in "ab"}
-            | {(n, f"label.{k}"): "yes" for n in "ab" for k in LABELS if k in author.nodes[n]},
-        )
+        start = {(name, "ens1f0.numVfs"): "0" for name in "ab"}
+        start |= {(n, f"label.{k}"): "yes" for n in "ab" for k in LABELS if k in author.nodes[n]}
+        until = partial(once, sandbox, cache)
+        await until(partial(is_outcome, (start, []), {*"abc"}))
         for _ in range(ROUNDS):
             cordoned.clear()
-            plan = await play(sandbox, *author.change())
+            plan = await play(sandbox, until, *author.change())
             assert cordoned == {each.node for each in plan.disruptions}
 
 
-async def play(sandbox, apply, delete):
-    state = await eventually(lambda: observed(sandbox))
+def is_outcome(expected, known, now):
+    born = [v for (node, f), v in now.items() if node not in known and f == "machineClass"]
+    assert ({key: value for key, value in now.items() if key[0] in known}, born) == expected
+
+
+async def play(sandbox, until, apply, delete):
+    state = await until(lambda state: None)
     known = {node.name for node in await sandbox.client.list(Node)}
     request = Request(apply=manifests(apply), delete=manifests(delete), config=SETTINGS)
     plan = make_plan(await from_cluster(sandbox.client, SETTINGS), request)
@@ -221,11 +253,5 @@ async def play(sandbox, apply, delete):
     if any(each.waits for each in plan.changes if each.area == "compliance"):
         rescan = ("annotate", "-n", bodies.COMPLIANCE, "compliancescan/audit", f"{marks.RESCAN}=")
         await sandbox.kubectl(*rescan)
-
-    async def outcome():
-        now = await observed(sandbox)
-        born = [v for (node, f), v in now.items() if node not in known and f == "machineClass"]
-        return {key: value for key, value in now.items() if key[0] in known}, born
-
-    await until_equal(outcome, expected, within=3 * PATIENCE)
+    await until(partial(is_outcome, expected, known))
     return plan
