@@ -26,7 +26,8 @@ class _Plain:
     in_cluster = False
 
     def __init__(self, url):
-        self._access = Access(url, {}, ssl.create_default_context(), None, None)
+        # Never used, so it need not load the system's authorities.
+        self._access = Access(url, {}, ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), None, None)
 
     async def current(self):
         return self._access
@@ -65,6 +66,16 @@ class FaultyProxy:
     def cut(self):
         for transport in self._streams:
             transport.abort()
+
+    async def lull(self):
+        """Return from `intercept` to hold a request until no more come.
+
+        A watch needs a TLS connection of its own, which is wasted on a client that is about to die.
+        """
+        count = 0
+        while count < len(self.requests):
+            count = len(self.requests)
+            await asyncio.sleep(0.2)
 
     async def handle(self, request):
         seen = Seen(request.method, request.path, dict(request.query))
