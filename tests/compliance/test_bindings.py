@@ -82,80 +82,6 @@ def changes(scan):
     return [(change["kind"], change["rule"]) for change in scan["changes"]]
 
 
-async def test_a_tailored_fix_is_applied_and_its_profile_outlives_the_content(
-    new_sandbox, openscap, tmp_path
-):
-    path = "/api/v1/namespaces/default/configmaps/app"
-    fix = manifest("ConfigMap", "app", "v1", data={"mode": "{{.var_mode}}"})
-    fix["metadata"]["namespace"] = "default"
-    rule = scap.rule(
-        "mode",
-        scap.yaml_file(scap.API_ROOT + path, ".data.mode", variable="var_mode"),
-        warnings=[scap.endpoint(path)],
-        fix=json.dumps(fix),
-    )
-    may_fix = manifest(
-        "ClusterRole",
-        "fix-config-maps",
-        "rbac.authorization.k8s.io/v1",
-        rules=[{"apiGroups": [""], "resources": ["configmaps"], "verbs": ["get", "patch"]}],
-    )
-    may_fix["metadata"]["labels"] = {AGGREGATE_LABEL: "true"}
-    tailored = {
-        "title": "Mine",
-        "description": "Stricter.",
-        "extends": "app-old",
-        "setValues": [{"name": "app-var-mode", "value": "tight", "rationale": "Policy."}],
-    }
-
-    async with new_sandbox(nodes={"a": {}}, only=["compliance"]) as sandbox:
-        for version in ("old", "new"):
-            scap.write_stream(
-                tmp_path / version,
-                rule,
-                values=[scap.value("var_mode", "safe")],
-                profiles=[scap.profile(version, "mode")],
-                platform=scap.CLUSTER_PLATFORM,
-            )
-            sandbox.add_image(f"app:{version}", tmp_path / version)
-        user, client = User(sandbox), sandbox.client
-        await client.create(ConfigMap, fix | {"data": {"mode": "safe"}})
-        await user.apply(
-            may_fix,
-            manifest(
-                "ProfileBundle", "app", spec={"contentImage": "app:old", "contentFile": scap.FILE}
-            ),
-            manifest("TailoredProfile", "mine", spec=tailored),
-            *binding("TailoredProfile", "mine", autoApplyRemediations=True),
-        )
-        assert (await user.report())["mine"]["result"] == "NON-COMPLIANT"
-        await user.sees_applied("mine-mode")
-        assert (await client.get(ConfigMap, "app", "default")).data == {"mode": "tight"}
-        assert await user.run("rescan", "audit", "--wait") == "mine COMPLIANT\n"
-        assert changes((await user.report())["mine"]) == [("fixed", "mode")]
-
-        update = {"spec": {"contentImage": "app:new"}}
-        await client.patch(ProfileBundle, Key("app", NAMESPACE), update)
-        await until_equal(lambda: client.find(Profile, "app-old", NAMESPACE), None)
-
-        async def orphan():
-            found = await client.get(TailoredProfile, "mine", NAMESPACE)
-            return "'app-old' not found" in found.status.error_message and found
-
-        assert (await eventually(orphan)).metadata.owner_references == ()
-        assert (await user.report())["mine"]["result"] == "COMPLIANT"
-
-        exempt = await client.get(Variable, "kubernetes-exempt-namespaces", NAMESPACE)
-        assert set(exempt.value.split(", ")) == {
-            "kube-system",
-            "nodesmith",
-            "dra-driver-sriov",
-            "turbo",
-            "openshift-cluster-node-tuning-operator",
-            NAMESPACE,
-        }
-
-
 def openshift_kind(kind):
     plural, schema = f"{kind.lower()}s", {"type": "object"}
     schema["x-kubernetes-preserve-unknown-fields"] = True
@@ -177,7 +103,7 @@ async def test_the_sample_content_and_ours_scan_and_fix_under_the_upstream_crds(
 
     async with new_sandbox(nodes={"a": {}}, **options) as sandbox:
         user, api = User(sandbox), f"{OPENSHIFT}/v1"
-        await user.kubectl("create", "-f", samples / "crds")
+        await user.kubectl("create", "--validate=false", "-f", samples / "crds")
         await user.apply(openshift_kind("ClusterOperator"), openshift_kind("APIServer"))
         await user.kubectl("wait", "--for=condition=Established", "crd", "--all")
         await user.kubectl("apply", "-f", bundle)
@@ -211,3 +137,76 @@ async def test_the_sample_content_and_ours_scan_and_fix_under_the_upstream_crds(
         await user.sees_applied(remediation)
         await user.run("rescan", "ocp4-cis", "--wait")
         assert changes((await user.report())["ocp4-cis"]) == [("fixed", rule)]
+
+
+@pytest.mark.asyncio(loop_scope="session")
+async def test_a_tailored_fix_is_applied_and_its_profile_outlives_the_content(sandbox, tmp_path):
+    path = "/api/v1/namespaces/default/configmaps/app"
+    fix = manifest("ConfigMap", "app", "v1", data={"mode": "{{.var_mode}}"})
+    fix["metadata"]["namespace"] = "default"
+    rule = scap.rule(
+        "mode",
+        scap.yaml_file(scap.API_ROOT + path, ".data.mode", variable="var_mode"),
+        warnings=[scap.endpoint(path)],
+        fix=json.dumps(fix),
+    )
+    may_fix = manifest(
+        "ClusterRole",
+        "fix-config-maps",
+        "rbac.authorization.k8s.io/v1",
+        rules=[{"apiGroups": [""], "resources": ["configmaps"], "verbs": ["get", "patch"]}],
+    )
+    may_fix["metadata"]["labels"] = {AGGREGATE_LABEL: "true"}
+    tailored = {
+        "title": "Mine",
+        "description": "Stricter.",
+        "extends": "app-old",
+        "setValues": [{"name": "app-var-mode", "value": "tight", "rationale": "Policy."}],
+    }
+
+    await sandbox.add_node("a")
+    for version in ("old", "new"):
+        scap.write_stream(
+            tmp_path / version,
+            rule,
+            values=[scap.value("var_mode", "safe")],
+            profiles=[scap.profile(version, "mode")],
+            platform=scap.CLUSTER_PLATFORM,
+        )
+        sandbox.add_image(f"app:{version}", tmp_path / version)
+    user, client = User(sandbox), sandbox.client
+    await client.create(ConfigMap, fix | {"data": {"mode": "safe"}})
+    await user.apply(
+        may_fix,
+        manifest(
+            "ProfileBundle", "app", spec={"contentImage": "app:old", "contentFile": scap.FILE}
+        ),
+        manifest("TailoredProfile", "mine", spec=tailored),
+        *binding("TailoredProfile", "mine", autoApplyRemediations=True),
+    )
+    assert (await user.report())["mine"]["result"] == "NON-COMPLIANT"
+    await user.sees_applied("mine-mode")
+    assert (await client.get(ConfigMap, "app", "default")).data == {"mode": "tight"}
+    assert await user.run("rescan", "audit", "--wait") == "mine COMPLIANT\n"
+    assert changes((await user.report())["mine"]) == [("fixed", "mode")]
+
+    update = {"spec": {"contentImage": "app:new"}}
+    await client.patch(ProfileBundle, Key("app", NAMESPACE), update)
+    await until_equal(lambda: client.find(Profile, "app-old", NAMESPACE), None)
+
+    async def orphan():
+        found = await client.get(TailoredProfile, "mine", NAMESPACE)
+        return "'app-old' not found" in found.status.error_message and found
+
+    assert (await eventually(orphan)).metadata.owner_references == ()
+    assert (await user.report())["mine"]["result"] == "COMPLIANT"
+
+    exempt = await client.get(Variable, "kubernetes-exempt-namespaces", NAMESPACE)
+    assert set(exempt.value.split(", ")) == {
+        "kube-system",
+        "nodesmith",
+        "dra-driver-sriov",
+        "turbo",
+        "openshift-cluster-node-tuning-operator",
+        NAMESPACE,
+    }

@@ -4,6 +4,7 @@ import contextlib
 import signal
 
 import pytest
+import pytest_asyncio
 
 from nodesmith.compliance import marks, names
 from nodesmith.compliance.api import ComplianceCheckResult, ComplianceScan
@@ -33,7 +34,7 @@ TAILORING = f"""\
   </Profile>
 </Tailoring>"""
 
-pytestmark = pytest.mark.timeout(400)
+pytestmark = [pytest.mark.asyncio(loop_scope="session"), pytest.mark.timeout(400)]
 
 
 class Journey:
@@ -110,21 +111,19 @@ class Journey:
         )
 
 
-@pytest.fixture
-async def journey(new_sandbox, openscap, tmp_path):
+@pytest_asyncio.fixture(loop_scope="session")
+async def journey(sandbox, tmp_path):
     write_stream(
         tmp_path,
         rule("no_root", text_file("/etc/login.test", "^root no$")),
         rule("has_motd", text_file("/etc/motd.test", "^hello$")),
     )
-    nodes = {name: {GATE: ""} if name == "a" else {} for name in NODES}
-    settings = {"leaderElection": {"enabled": False}}
-    async with new_sandbox(nodes=nodes, only=["compliance"], settings=settings) as sandbox:
-        sandbox.add_image(IMAGE, tmp_path)
-        journey = Journey(sandbox, tmp_path)
-        for name in NODES:
-            journey.write(name)
-        yield journey
+    sandbox.add_image(IMAGE, tmp_path)
+    journey = Journey(sandbox, tmp_path)
+    for name in NODES:
+        await sandbox.add_node(name, {GATE: ""} if name == "a" else {})
+        journey.write(name)
+    return journey
 
 
 async def test_a_finding_is_fixed_and_the_profile_tailored_while_reports_rotate(journey):

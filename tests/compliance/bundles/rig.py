@@ -22,7 +22,9 @@ from tests.support.waiting import eventually
 
 def install_crds(cluster, text=""):
     text = text or "\n".join(json.dumps(definition.manifest()) for definition in DEFINITIONS)
-    cluster.kubectl("apply", "--server-side", "--force-conflicts", "-f-", stdin=text)
+    # Validating would make the server build its OpenAPI documents.
+    flags = ("--server-side", "--force-conflicts", "--validate=false")
+    cluster.kubectl("apply", *flags, "-f-", stdin=text)
     cluster.kubectl("wait", "--for=condition=Established", "-f-", stdin=text)
 
 

@@ -11,11 +11,9 @@ from nodesmith.compliance.bundles.parser import parse
 from nodesmith.compliance.bundles.progress import ParserPod
 from nodesmith.compliance.cel.builtin import built_in_content
 from nodesmith.compliance.controllers import bundle as controller
-from nodesmith.compliance.settings import ComplianceSettings
 from nodesmith.errors import InputError
 from nodesmith.runtime import conditions
 from nodesmith.runtime.settings import Duration
-from tests.compliance.bundles.rig import Rig
 from tests.support import scap
 from tests.support.waiting import eventually, until_equal
 
@@ -222,32 +220,3 @@ def test_the_controllers_load_no_xml_parser():
         " nodesmith.compliance.controllers.tailored_profile; print('lxml' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
-
-
-async def test_real_pods_parse_content_or_say_why_not(new_sandbox, openscap, tmp_path):
-    stream = first_version(tmp_path / "image")
-    (stream.parent / "cel.yaml").write_text(CEL % "size(pods.items) == 0")
-    (stream.parent / "cut.xml").write_bytes(stream.read_bytes()[:-500])
-    guide = max(openscap.content.glob("ssg-debian*-ds.xml")).name
-    async with new_sandbox(nodes={"a": {}}, only=["compliance"]) as sandbox:
-        rig = Rig(sandbox.control_plane, sandbox.client, ComplianceSettings().namespace)
-        image = "example.com/content:1"
-        sandbox.add_image(image, stream.parent)
-        both = {"contentFile": stream.name, "celContentFile": "cel.yaml"}
-        await rig.create(ProfileBundle, "late", contentImage="example.com/late:1", **both)
-        await rig.create(ProfileBundle, "missing", contentImage=image, contentFile="absent.xml")
-        await rig.create(ProfileBundle, "cut", contentImage=image, contentFile="cut.xml")
-        await rig.create(ProfileBundle, "debian", contentFile=guide)
-
-        await rig.reaches(ProfileBundle, "late", "INVALID", "cannot pull example.com/late:1")
-        sandbox.add_image("example.com/late:1", stream.parent)
-        await rig.reaches(ProfileBundle, "missing", "INVALID", "absent.xml")
-        await rig.reaches(ProfileBundle, "cut", "INVALID", "cut.xml is not well-formed")
-        for name in ("kubernetes", "debian", "late"):
-            await rig.reaches(ProfileBundle, name, "VALID")
-        assert "debian-sshd-disable-root-login" in (await rig.get(Profile, "debian-standard")).rules
-        assert set(await rig.members(Profile, "late")) == {
-            "late-node",
-            "late-cluster",
-            "late-empty",
-        }

@@ -28,22 +28,22 @@ from nodesmith.kube.manifests import read_manifests
 from nodesmith.kube.meta import Key, Resource, to_json
 from nodesmith.kube.tasks import background
 from nodesmith.runtime.context import open_context
+from tests.compliance.bundles.rig import install_crds
 from tests.support.accounts import signed_in
 from tests.support.builders import config_map_body, pod_body, schemaless_crd
+from tests.support.definitions import install_missing
 from tests.support.samples import samples_of
 from tests.support.waiting import eventually, until_equal
 
 
 def install(plane, crds):
     head = {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition"}
-    listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": [head | c for c in crds]})
-    plane.kubectl("apply", "--server-side", "--force-conflicts", "-f", "-", stdin=listed)
-    plane.kubectl("wait", "--for=condition=Established", "-f", "-", stdin=listed)
+    install_crds(plane, "\n".join(json.dumps(head | crd) for crd in crds))
 
 
-@pytest.fixture(scope="module")
-def _crds(cluster):
-    install(cluster, [definition.manifest() for definition in DEFINITIONS])
+@pytest.fixture
+async def _crds(client):
+    await install_missing(client, DEFINITIONS)
 
 
 pytestmark = pytest.mark.usefixtures("_crds")

@@ -12,6 +12,7 @@ from nodesmith.compliance.api.suite import ComplianceSuite
 from nodesmith.compliance.report.rescan import answers
 from nodesmith.compliance.results.recorder import record_checks
 from nodesmith.sandbox.node.launcher import NODESMITH
+from tests.support.in_process import nodesmith
 from tests.support.results import check_of, create_scan, scan_of, set_status
 from tests.support.waiting import eventually
 
@@ -72,8 +73,11 @@ async def test_a_suite_whose_scan_is_missing_has_not_finished(run, scan, client,
         (["rescan", "s", "--wait", "--timeout=1ms"], 1, "the operator has not started s"),
     ],
 )
-async def test_a_mistake_gets_a_sentence(run, scan, args, code, complaint):
-    done = await run(*args)
+def test_a_mistake_gets_a_sentence(
+    cluster, namespace, scan, args, code, complaint, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    done = nodesmith("compliance", *args, "-n", namespace, "--kubeconfig", cluster.kubeconfig)
     assert (done.returncode, done.stdout) == (code, "")
     assert complaint in done.stderr
     assert "Traceback" not in done.stderr

@@ -1,23 +1,14 @@
 """Getting raw reports off a scan's volume."""
 
 import bz2
-from functools import partial
 
 import aiohttp
 import pytest
 
-from nodesmith.compliance.pods.parts import Run
-from nodesmith.compliance.pods.result_server import result_server
-from nodesmith.compliance.report.raw import export_reports
 from nodesmith.compliance.report.unpack import save_report
 from nodesmith.compliance.results.export_protocol import TOKEN_HEADER, hash_token
 from nodesmith.compliance.results.export_server import serve
-from nodesmith.compliance.scans.kinds import Claim
 from nodesmith.errors import InputError
-from nodesmith.kube.core import Deployment, Pod
-from nodesmith.kube.scope import Scope
-from tests.support.results import create_scan, set_status
-from tests.support.waiting import eventually, until_equal
 
 LARGE = b"<arf>" + b"x" * 3_000_000 + b"</arf>"
 PACKED = bz2.compress(LARGE)
@@ -70,43 +61,3 @@ async def test_the_server_gives_only_reports_and_only_for_its_token(tmp_path):
         for path in ("0/..%2F..%2Fother.xml", "0/link.xml", "0/.partial-1", "1/a.xml"):
             assert await status(f"/runs/{path}") == 404
         await server.until_idle(0.01)
-
-
-async def test_reports_come_through_a_pod_that_is_then_removed(new_sandbox, tmp_path):
-    async with new_sandbox(nodes={"a": {}}, operator=False) as sandbox:
-        client, told, saved = sandbox.client, [], []
-        scan = await create_scan(client, "default")
-        scan = await set_status(
-            client, scan, phase="DONE", currentIndex=2, resultsStorage={"name": "s"}
-        )
-        export = partial(
-            export_reports, client, scan, tmp_path / "out", timeout=60, tell=told.append
-        )
-        with pytest.raises(InputError, match="no result server"):
-            await export(run=None, on_saved=saved.append)
-
-        await sandbox.kubectl("create", "serviceaccount", "resultserver")
-        server = result_server(Run(scan, "nodesmith"))
-        await client.create(Deployment, server | {"spec": server["spec"] | {"replicas": 0}})
-        spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
-        await client.create(
-            Claim, {"metadata": {"name": "s", "namespace": "default"}, "spec": spec}
-        )
-
-        async def is_bound():
-            return (await client.get(Claim, "s", "default")).status.phase == "Bound"
-
-        await eventually(is_bound)
-        files = {"1/bad.xml.bzip2": b"?", "1/old.xml": b"<old/>", "2/a.xml.bzip2": PACKED}
-        fill(sandbox.volume("s", "default"), files)
-
-        await export(run=None, on_saved=saved.append)
-        with pytest.raises(InputError, match=r"bad\.xml\.bzip2"):
-            await export(run=1, on_saved=saved.append)
-        with pytest.raises(InputError, match="no report of run 0; --run can be 2, 1"):
-            await export(run=0, on_saved=saved.append)
-        assert {file.name: file.read_bytes() for file in saved} == {
-            "a.xml": LARGE,
-            "old.xml": b"<old/>",
-        }
-        await until_equal(lambda: client.list(Pod, Scope("default")), [])

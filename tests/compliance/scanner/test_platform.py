@@ -1,5 +1,6 @@
 """The real oscap, on objects of a real API server."""
 
+import contextlib
 import json
 import lzma
 from collections import Counter
@@ -34,9 +35,9 @@ def reading(name, path, query, equals=None, *, jq="", exists=True, quiet=False):
     return rule(name, check, warnings=[endpoint(path, jq=jq, dump=f"/dumps/{name}#1", quiet=quiet)])
 
 
-def apply(cluster, *objects):
+def create(cluster, *objects):
     listed = {"apiVersion": "v1", "kind": "List", "items": objects}
-    cluster.kubectl("apply", "-f", "-", stdin=json.dumps(listed))
+    cluster.kubectl("create", "--validate=false", "-f", "-", stdin=json.dumps(listed))
 
 
 async def test_pages_filters_and_templates_reach_the_rules(scan, client, namespace, monkeypatch):
@@ -141,21 +142,23 @@ async def test_an_endless_or_broken_filter_is_fatal(scan, client, monkeypatch, j
     assert cause in outcome.error
 
 
-async def test_the_openshift_sample_applies_once_the_cluster_says_it_is_one(own_cluster, tmp_path):
+async def test_the_openshift_sample_applies_once_the_cluster_says_it_is_one(
+    cluster, namespace, tmp_path
+):
     samples = samples_of("compliance") / "content"
     content = tmp_path / "ssg-ocp4-ds.xml"
     content.write_bytes(lzma.decompress((samples / "ssg-ocp4-ds-suppressed.xml.xz").read_bytes()))
     (tmp_path / "tailoring.xml").write_bytes((samples / "tailored-profile.xml").read_bytes())
-    account = Key(ACCOUNT.account, "default")
-    own_cluster.kubectl("create", "serviceaccount", account.name)
-    apply(own_cluster, *grants("scanner", account, placed(ACCOUNT.permissions, "default")))
+    account = Key(ACCOUNT.account, namespace)
+    cluster.kubectl("create", "serviceaccount", account.name, "-n", namespace)
+    create(cluster, *grants(namespace, account, placed(ACCOUNT.permissions, namespace)))
     cis = job_for(tmp_path, content, profile=scap.profile_id("cis"))
     tailored = job_for(tmp_path, content, profile="hypershift-profile", tailoring=tmp_path)
 
-    async with signed_in(own_cluster, account) as client:
+    async with signed_in(cluster, account) as client:
         plain = await scan_platform(client, cis)
-        pose_as_openshift(own_cluster)
-        posing = await scan_platform(client, tailored)
+        with posing_as_openshift(cluster):
+            posing = await scan_platform(client, tailored)
 
     assert set(results(plain).values()) == {"notapplicable"}
     reason = plain.warnings.splitlines()[0]
@@ -170,7 +173,8 @@ async def test_the_openshift_sample_applies_once_the_cluster_says_it_is_one(own_
     assert "may not read" not in posing.warnings
 
 
-def pose_as_openshift(cluster):
+@contextlib.contextmanager
+def posing_as_openshift(cluster):
     group, schema = "config.openshift.io", {"type": "object"}
     schema["x-kubernetes-preserve-unknown-fields"] = True
     version = {"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": schema}}
@@ -181,7 +185,7 @@ def pose_as_openshift(cluster):
         "metadata": {"name": f"clusteroperators.{group}"},
         "spec": {"group": group, "scope": "Cluster", "names": names, "versions": [version]},
     }
-    apply(cluster, definition)
+    create(cluster, definition)
     cluster.kubectl("wait", "--for=condition=Established", f"crd/clusteroperators.{group}")
     operator = {
         "apiVersion": f"{group}/v1",
@@ -189,4 +193,8 @@ def pose_as_openshift(cluster):
         "metadata": {"name": "openshift-apiserver"},
         "status": {"versions": [{"name": "operator", "version": "4.12.0"}]},
     }
-    apply(cluster, operator)
+    try:
+        create(cluster, operator)
+        yield
+    finally:
+        cluster.kubectl("delete", f"crd/clusteroperators.{group}")

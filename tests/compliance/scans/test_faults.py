@@ -148,6 +148,8 @@ class Mayflies:
             await race(self._rig.run_operator(), self._dead.wait())
 
     def _on_request(self, seen):
+        if "watch" in seen.query:
+            return self._rig.proxy.lull()
         if seen.method == "GET" or "/events" in seen.path:
             return None
         if self._has_written:

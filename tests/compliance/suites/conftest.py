@@ -1,13 +1,13 @@
 import pytest
 
 from nodesmith.compliance.api import DEFINITIONS
-from nodesmith.install.crds import install_definitions
 from tests.compliance.suites.rig import open_rig
+from tests.support.definitions import install_missing
 
 
 @pytest.fixture
 async def idle_rig(cluster, client, namespace):
-    await install_definitions(client, DEFINITIONS)
+    await install_missing(client, DEFINITIONS)
     async with open_rig(cluster, client, namespace) as rig:
         yield rig
 

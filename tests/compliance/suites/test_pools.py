@@ -2,28 +2,27 @@
 
 import asyncio
 import itertools
+import json
 from typing import ClassVar
 
 import pytest
 
 from nodesmith.compliance import marks
-from nodesmith.compliance.api import DEFINITIONS, ComplianceSuite
+from nodesmith.compliance.api import ComplianceSuite
 from nodesmith.compliance.controllers import remediation as controller
 from nodesmith.compliance.release import resume_pools
 from nodesmith.compliance.remediation.pools import GROUP, MachineConfigPool, hold_patch
 from nodesmith.compliance.settings import ComplianceSettings
 from nodesmith.disruption.policy import api as policy
-from nodesmith.install.crds import install_definitions
 from nodesmith.kube.cache import open_cache
-from nodesmith.kube.client import Client
-from nodesmith.kube.core import CustomResourceDefinition, Event, Namespace, Node
-from nodesmith.kube.credentials import load_credentials
+from nodesmith.kube.core import Event, Node
 from nodesmith.kube.meta import Json, Key, Object, Resource, controller_reference, to_json
+from nodesmith.kube.scope import collection_path
 from nodesmith.kube.tasks import background, race
 from nodesmith.runtime.brake import Brake
 from nodesmith.runtime.context import open_context
+from tests.compliance.bundles.rig import install_crds
 from tests.compliance.suites.builders import remediation, suite
-from tests.compliance.suites.rig import open_rig
 from tests.support.builders import node_body, schemaless_crd
 from tests.support.proxy import faulty_proxy, refusal
 from tests.support.waiting import until_equal
@@ -52,18 +51,31 @@ def node_fix(kind, name, scan, **spec):
     return remediation(name, fix, scan=scan, suite="s")
 
 
+STAND_INS = (MachineConfigPool, MachineConfig, KubeletConfig)
+
+
+@pytest.fixture(scope="module")
+def _stand_ins(cluster):
+    """They go again, or the cluster would pass for OpenShift in later tests."""
+    crds = [*(schemaless_crd(kind.resource) for kind in STAND_INS), policy.DEFINITION.manifest()]
+    head = {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition"}
+    text = "\n".join(json.dumps(head | crd) for crd in crds)
+    install_crds(cluster, text)
+    yield
+    cluster.kubectl("delete", "-f-", stdin=text)
+
+
 @pytest.fixture
-async def rig(own_cluster):
-    async with Client(await load_credentials(own_cluster.kubeconfig)) as client:
-        for kind in (MachineConfigPool, MachineConfig, KubeletConfig):
-            await client.create(CustomResourceDefinition, schemaless_crd(kind.resource))
-        await install_definitions(client, [*DEFINITIONS, policy.DEFINITION])
-        await client.create(Namespace, {"metadata": {"name": "area"}})
-        for name, paused in (("worker", False), ("master", True)):
-            spec = {"nodeSelector": {"matchLabels": role(name)}, "paused": paused}
-            await client.create(MachineConfigPool, {"metadata": {"name": name}, "spec": spec})
-        async with open_rig(own_cluster, client, "area") as rig:
-            yield rig
+async def rig(_stand_ins, idle_rig, client):
+    for name, paused in (("worker", False), ("master", True)):
+        spec = {"nodeSelector": {"matchLabels": role(name)}, "paused": paused}
+        await client.create(MachineConfigPool, {"metadata": {"name": name}, "spec": spec})
+    yield idle_rig
+    await idle_rig.stop()
+    for kind in (*STAND_INS, policy.NodePolicy):
+        await client.request("DELETE", collection_path(kind.resource, ""))
+    if node := await client.find(Node, "a"):
+        await client.delete(Node, node.key)
 
 
 async def pauses(rig):
@@ -78,7 +90,7 @@ def node_writes(rig):
     return [
         (write.verb, write.resource)
         for write in rig.plane.writes()
-        if write.user.endswith(":operator")
+        if write.user.endswith(f":{rig.namespace}:operator")
         and write.resource.startswith(("machineconfig", "kubeletconfig"))
         and write.code < 300
     ]
@@ -218,6 +230,8 @@ async def live_one_write_at_a_time(rig, proxy):
         writes, dead = itertools.count(), asyncio.Event()
 
         def intercept(seen, writes=writes, dead=dead):
+            if "watch" in seen.query:
+                return proxy.lull()
             if seen.method != "GET" and "/events" not in seen.path and next(writes):
                 dead.set()
                 return refusal(503)

@@ -182,7 +182,7 @@ async def test_the_sample_manifests_apply_unchanged(crds, request):
     namespace = f"samples-{crds}"
     plane.kubectl("create", "namespace", namespace)
     if crds == "upstream":
-        plane.kubectl("create", "-f", samples / "crds")
+        plane.kubectl("create", "--validate=false", "-f", samples / "crds")
     async with Client(await load_credentials(plane.kubeconfig)) as client:
         await install_definitions(client, DEFINITIONS)
         async with open_rig(plane, client, namespace) as rig:
