@@ -1,5 +1,6 @@
 """The API server's own record, with which a test proves that nothing was written or refused."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from http import HTTPStatus
 from pathlib import Path
@@ -65,22 +66,40 @@ class _Event(Model):
 
 def read_writes(log: Path) -> list[Request]:
     """Return the writes in an audit log, oldest first."""
-    return [request for request in _read(log) if request.verb in _WRITES]
+    return writes_in(_finished_lines(log))
+
+
+def writes_in(lines: bytes) -> list[Request]:
+    """Return the writes in some whole lines of an audit log."""
+    return [request for request in _decode(lines) if request.verb in _WRITES]
 
 
 def read_refusals(log: Path) -> list[Request]:
     """Return what ServiceAccounts were forbidden, oldest first."""
+    # Tests ask after each test, of a log of many megabytes that seldom has any.
+    suspects = b"\n".join(_lines_with(b'"code":403', _finished_lines(log)))
     return [
         request
-        for request in _read(log)
+        for request in _decode(suspects)
         if request.code == HTTPStatus.FORBIDDEN
         and request.user.startswith("system:serviceaccount:")
     ]
 
 
-def _read(log: Path) -> list[Request]:
+def _finished_lines(log: Path) -> bytes:
     # The server may be in the middle of the last line.
-    finished = log.read_bytes().rpartition(b"\n")[0]
+    text = log.read_bytes()
+    return text[: text.rfind(b"\n") + 1]
+
+
+def _lines_with(part: bytes, lines: bytes) -> Iterator[bytes]:
+    end = 0
+    while (found := lines.find(part, end)) >= 0:
+        end = lines.index(b"\n", found)
+        yield lines[lines.rfind(b"\n", 0, found) + 1 : end]
+
+
+def _decode(lines: bytes) -> list[Request]:
     return [
         Request(
             verb=event.verb,
@@ -92,5 +111,5 @@ def _read(log: Path) -> list[Request]:
             user_agent=event.user_agent,
             code=event.response_status.code,
         )
-        for event in msgspec.json.Decoder(_Event).decode_lines(finished)
+        for event in msgspec.json.Decoder(_Event).decode_lines(lines)
     ]
