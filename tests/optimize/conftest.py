@@ -1,6 +1,7 @@
 """One API server and one sandbox serve nearly all of the area's tests."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 import pytest_asyncio
@@ -15,6 +16,17 @@ from tests.optimize.clearing import clear_cluster, forget_actions
 from tests.optimize.nodes.rig import serve
 from tests.support.actions import WatchedSandbox
 from tests.support.fixtures import logs_reported
+
+
+def pytest_collection_modifyitems(items):
+    """A shared server idles from its last test to the end, so its tests come late, and together."""
+    places = [index for index, it in enumerate(items) if Path(__file__).parent in it.path.parents]
+    ordered = sorted(
+        (items[index] for index in places),
+        key=lambda it: ("cluster" in it.fixturenames, "shared_sandbox" in it.fixturenames),
+    )
+    for index, item in zip(places, ordered, strict=True):
+        items[index] = item
 
 
 @pytest.fixture(scope="session")

@@ -1,9 +1,11 @@
 """Workloads, their policies and Actions in a sandbox, with the Action controllers in-process."""
 
 import contextlib
+import os
 import secrets
-from functools import partial
 
+from nodesmith.disruption.api import LEDGER_NAME, DisruptionLedger
+from nodesmith.disruption.policy.api import NodePolicy
 from nodesmith.kube.apply import apply_all
 from nodesmith.kube.cache import open_cache
 from nodesmith.kube.client import Client
@@ -15,7 +17,7 @@ from nodesmith.kube.scope import EVERYTHING, Scope
 from nodesmith.kube.tasks import background, race
 from nodesmith.optimize import kinds
 from nodesmith.optimize.actions.phases import FINISHED
-from nodesmith.optimize.actions.quota_rules import ResourceQuota
+from nodesmith.optimize.actions.quota_rules import LIFTED_LABEL, ResourceQuota
 from nodesmith.optimize.api.action import Action
 from nodesmith.optimize.area import WATCHED
 from nodesmith.optimize.controllers import action, quotas, sizes
@@ -23,9 +25,11 @@ from nodesmith.optimize.settings import ActionSettings, OptimizeSettings
 from nodesmith.optimize.shared import Shared
 from nodesmith.runtime.context import open_context
 from nodesmith.runtime.settings import Duration
+from nodesmith.sandbox.audit import writes_in
 from nodesmith.sandbox.sandbox import Sandbox
+from tests.support import waiting
 from tests.support.fixtures import logs_reported, refusals_reported
-from tests.support.waiting import eventually
+from tests.support.rehearsing import eventually, rehearsing_on
 
 CONTROLLERS = (action, quotas, sizes)
 HOME = OptimizeSettings().namespace
@@ -37,6 +41,14 @@ SMALL = {"cpu": "100m", "memory": "128Mi"}
 RESTARTS = [{"resourceName": "memory", "restartPolicy": "RestartContainer"}]
 # The API server resizes no such pod.
 UNRESIZABLE = {"os": {"name": "windows"}}
+# All that the controllers watch, so that starting them costs no request.
+_WATCHES = (
+    *((kind, EVERYTHING) for kind in (*WATCHED, NodePolicy)),
+    (Action, Scope(HOME)),
+    (DisruptionLedger, Scope(name=LEDGER_NAME)),
+    (ResourceQuota, Scope(label_selector=LIFTED_LABEL)),
+)
+_EVICTED = (kinds.Pod, kinds.PodDisruptionBudget)
 
 
 class WatchedSandbox(Sandbox):
@@ -48,29 +60,51 @@ class WatchedSandbox(Sandbox):
         )
 
     @contextlib.asynccontextmanager
-    async def watched(self):
-        """Enter it once the CRDs are there, since a watch is slow to notice a new one."""
-        async with (
-            Client(await load_credentials(self.operator_kubeconfig)) as client,
-            open_cache(client) as self.cache,
-            self.cache.watch_all(EVERYTHING, dict.fromkeys(WATCHED, id)),
-            self.cache.watch_all(Scope(HOME), {Action: id}),
-        ):
+    async def watched(self, *also):
+        """Enter it once the CRDs are there, since a watch is slow to notice a new one.
+
+        `also` are further kinds that the tests wait for.
+        """
+        watches = [*_WATCHES, *((kind, EVERYTHING) for kind in also)]
+        async with contextlib.AsyncExitStack() as stack:
+            enter = stack.enter_async_context
+            client = await enter(Client(await load_credentials(self.operator_kubeconfig)))
+            self.cache = await enter(open_cache(client))
+            self._audit_log = stack.enter_context((self._directory / "audit.jsonl").open("rb"))
+            self._written = set()
+            self._informers = [await enter(self.cache.watch(*each)) for each in watches]
+            for informer in self._informers:
+                await informer.synced()
+            self.client = rehearsing_on(self.cache, self.client)
             yield self
 
     async def catch_up(self):
         """Wait until the cache has all that the lists of a new process would show."""
+        # Pods and budgets also change by an eviction. Listing them first gives the server the time
+        # to log the last write that it answered.
+        for informer in self._informers:
+            if informer.kind in _EVICTED:
+                await self._catch_up_on(informer)
+        lines = self._audit_log.read()
+        finished = lines.rfind(b"\n") + 1
+        self._audit_log.seek(finished - len(lines), os.SEEK_CUR)
+        self._written |= {write.resource for write in writes_in(lines[:finished])}
+        for informer in self._informers:
+            if informer.kind.resource.plural in self._written and informer.kind not in _EVICTED:
+                await self._catch_up_on(informer)
+        self._written.clear()
 
-        async def is_current(kind, namespace):
-            pages = [page async for page in self.client.pages(kind, Scope(namespace))]
+    async def _catch_up_on(self, informer):
+        async def is_current():
+            pages = [page async for page in self.client.pages(informer.kind, informer.scope)]
             listed = {it.key: int(it.resource_version) for page in pages for it in page.items}
-            cached = {it.key: int(it.resource_version) for it in self.cache.list(kind, namespace)}
+            cached = {it.key: int(it.resource_version) for it in informer.mirror.store.list()}
             assert all(cached.get(key, 0) >= version for key, version in listed.items())
             listed_at = int(pages[-1].resource_version)
             return all(key in listed or version > listed_at for key, version in cached.items())
 
-        for kind in (*filter(self.cache.serves, WATCHED), Action):
-            await eventually(partial(is_current, kind, HOME if kind is Action else ""))
+        if informer.mirror.served:
+            await waiting.eventually(is_current)
 
     @contextlib.contextmanager
     def reported(self):

@@ -26,7 +26,8 @@ from tests.support.actions import (
     operating,
     uids,
 )
-from tests.support.waiting import eventually, until_equal
+from tests.support.rehearsing import eventually
+from tests.support.waiting import until_equal
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 

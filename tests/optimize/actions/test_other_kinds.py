@@ -10,7 +10,8 @@ from nodesmith.optimize.settings import SizingSettings
 from nodesmith.sandbox.node.api import NEEDS_MEMORY_ANNOTATION
 from tests.optimize.nodes.rig import has_ended, is_clean, kill_after_each_write, serving
 from tests.support.actions import BIG, SMALL, UNRESIZABLE, App, operating, uids
-from tests.support.waiting import eventually, until_equal
+from tests.support.rehearsing import eventually
+from tests.support.waiting import until_equal
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 

@@ -14,7 +14,7 @@ from tests.support.actions import (
     App,
     operating,
 )
-from tests.support.waiting import eventually
+from tests.support.rehearsing import eventually
 
 pytestmark = [pytest.mark.asyncio(loop_scope="session"), pytest.mark.timeout(600)]
 

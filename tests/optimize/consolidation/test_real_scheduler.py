@@ -8,16 +8,18 @@ import asyncio
 import json
 import random
 from collections import Counter
+from functools import partial
 
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
 from nodesmith.fleet.capture.live import from_cluster
+from nodesmith.kube.cache import open_cache
 from nodesmith.kube.client import Client
 from nodesmith.kube.credentials import load_credentials
 from nodesmith.kube.meta import Key
-from nodesmith.kube.scope import collection_path
+from nodesmith.kube.scope import EVERYTHING, collection_path
 from nodesmith.optimize.kinds import WATCHED, Node, Pod, ResourceClaim
 from nodesmith.optimize.scheduling import fits
 from nodesmith.optimize.scheduling.cluster import Cluster
@@ -180,8 +182,8 @@ async def test_the_model_and_the_scheduler_agree_on_every_node(whole_cluster, pa
     rules = Counter()
     async with Client(await load_credentials(whole_cluster.kubeconfig)) as client:
 
-        async def all_refused():
-            probes = [pod for pod in await client.list(Pod) if not pod.spec.node_name]
+        def all_refused(cache):
+            probes = [pod for pod in cache.list(Pod) if not pod.spec.node_name]
             reasons = {getattr(pod.condition("PodScheduled"), "reason", "") for pod in probes}
             assert reasons == {"Unschedulable"}
             return True
@@ -192,7 +194,8 @@ async def test_the_model_and_the_scheduler_agree_on_every_node(whole_cluster, pa
             # Started last, it knows every pod and node before it looks at a probe.
             whole_cluster.start_scheduler(f"--config={tmp_path / 'scheduler.json'}")
             try:
-                await eventually(all_refused, within=3 * PATIENCE)
+                async with open_cache(client) as cache, cache.watch_all(EVERYTHING, {Pod: id}):
+                    await eventually(partial(all_refused, cache), within=3 * PATIENCE)
                 # A probe that it tried before it had heard of its claim is tried again.
                 rules += await eventually(lambda view=view: compare(view, passed))
             finally:

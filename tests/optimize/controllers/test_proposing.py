@@ -40,6 +40,7 @@ from nodesmith.optimize.workloads import target_of
 from nodesmith.runtime.context import open_context
 from nodesmith.runtime.settings import Duration
 from tests.optimize.clearing import delete_crds
+from tests.support.definitions import install_missing
 from tests.support.policies import (
     MB,
     container,
@@ -111,7 +112,7 @@ async def bare(whole_cluster, client, monkeypatch):
 
 @pytest.fixture
 async def bench(bare):
-    await install_definitions(bare.client, DEFINITIONS)
+    await install_missing(bare.client, DEFINITIONS)
     return bare
 
 
@@ -329,7 +330,7 @@ async def test_a_void_binding_is_reported_once(bare, monkeypatch, has_conditions
             schema["properties"]["status"] = {"type": "object"}
             await delete_crds(bare.client, [crd["metadata"]["name"]])
             await bare.client.create(CustomResourceDefinition, crd)
-    await install_definitions(bare.client, DEFINITIONS)
+    await install_missing(bare.client, DEFINITIONS)
     bare.cluster.kubectl("apply", "-f", str(EXAMPLE))
     reconciled = counted(monkeypatch, bindings, "_reconcile")
     writes = []

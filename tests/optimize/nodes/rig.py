@@ -25,7 +25,7 @@ from nodesmith.optimize.workloads import target_of
 from nodesmith.runtime.settings import Duration
 from tests.support.actions import CONTROLLERS, HOME, operating
 from tests.support.builders import schemaless_crd
-from tests.support.waiting import eventually
+from tests.support.rehearsing import eventually
 
 
 def operator(sandbox, fate=None, *, mode="Automatic", also=(), moves=None, sizing=None, **options):
@@ -51,17 +51,13 @@ async def kill_after_each_write(sandbox, is_over, meddle, also=(), **options):
 
     async with operator(sandbox, fate, controllers=[SimpleNamespace(run=capture)], **options):
         shared = await given
-        async with (
-            shared.context.cache.watch(core.Node),
-            shared.context.cache.watch(DisruptionLedger, Scope(name=LEDGER_NAME)),
-        ):
-            for lives in itertools.count(1):
-                fate.left = 1
-                async with background(race(*(it.run(shared) for it in (action, leaks, *also)))):
-                    await eventually(has_died)
-                await meddle(f"edit-{lives}")
-                if await is_over():
-                    break
+        for lives in itertools.count(1):
+            fate.left = 1
+            async with background(race(*(it.run(shared) for it in (action, leaks, *also)))):
+                await eventually(has_died)
+            await meddle(f"edit-{lives}")
+            if await is_over():
+                break
     return lives
 
 

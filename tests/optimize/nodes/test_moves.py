@@ -35,7 +35,8 @@ from tests.optimize.nodes.rig import (
     serving,
 )
 from tests.support.actions import HOME, App
-from tests.support.waiting import eventually, until_equal
+from tests.support.rehearsing import eventually
+from tests.support.waiting import until_equal
 
 # Some tests run an Action once for each of its writes.
 pytestmark = [pytest.mark.asyncio(loop_scope="session"), pytest.mark.timeout(600)]

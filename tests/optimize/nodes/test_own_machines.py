@@ -34,7 +34,7 @@ from tests.optimize.nodes.rig import (
     serving,
 )
 from tests.support.actions import App, WatchedSandbox
-from tests.support.waiting import eventually
+from tests.support.rehearsing import eventually
 
 pytestmark = [pytest.mark.asyncio(loop_scope="module"), pytest.mark.timeout(600)]
 
@@ -42,7 +42,10 @@ pytestmark = [pytest.mark.asyncio(loop_scope="module"), pytest.mark.timeout(600)
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
 async def sandbox(tmp_path_factory, binaries):
     directory = tmp_path_factory.mktemp("sandbox")
-    async with WatchedSandbox(directory, ["machines", "optimize"]) as sandbox, sandbox.watched():
+    async with (
+        WatchedSandbox(directory, ["machines", "optimize"]) as sandbox,
+        sandbox.watched(Machine),
+    ):
         metadata = {"name": "small", "namespace": sandbox.namespace}
         fields = {"provider": "Sandbox", "providerSpec": {}, "secretRef": {"name": CLOUD_SECRET}}
         await sandbox.client.create(MachineClass, {"metadata": metadata, **fields})

@@ -25,7 +25,7 @@ from tests.optimize.nodes.rig import (
     serving,
 )
 from tests.support.actions import App
-from tests.support.waiting import eventually
+from tests.support.rehearsing import eventually
 
 # Some tests run an Action once for each of its writes.
 pytestmark = [pytest.mark.asyncio(loop_scope="session"), pytest.mark.timeout(600)]

@@ -28,7 +28,7 @@ from tests.support.actions import (
 )
 from tests.support.builders import schemaless_crd
 from tests.support.forge import TOKEN, serving_forge
-from tests.support.waiting import eventually
+from tests.support.rehearsing import eventually
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 
