@@ -84,9 +84,8 @@ async def test_every_sample_applies_unchanged_and_is_published(
         own_cluster.kubectl("apply", "-f", samples / "crds")
     async with Client(await load_credentials(own_cluster.kubeconfig)) as client:
         await install(client, InstallOptions(areas=select_areas(["devices"])))
-        for path in sorted((samples / "manifests").iterdir()):
-            # Some samples give one name to different templates, which cannot be changed.
-            own_cluster.kubectl("apply", "--validate=strict", "--force", "-f", path)
+        # Some samples give one name to different templates, which cannot be changed.
+        own_cluster.kubectl("apply", "--validate=strict", "--force", "-f", samples / "manifests")
         rig = Publishing(client, DEFAULT_NAMESPACE, tmp_path)
         await client.create(Node, node_body(rig.node))
         add_nic(tmp_path, Nic("0000:29:00.0", "eth0", vfs=1))

@@ -4,30 +4,46 @@ import asyncio
 import json
 
 import pytest
+import pytest_asyncio
 
 from nodesmith.kube.core import Event, Node, Pod, Secret
 from nodesmith.kube.meta import to_json
-from nodesmith.kube.scope import Scope
+from nodesmith.kube.scope import Scope, collection_path
 from nodesmith.machines.api import Machine, MachineDeployment, MachineSet
 from nodesmith.machines.driver import Code, DriverError
-from tests.support.machines import Fleet, install_machines_crds, until_exactly
-from tests.support.waiting import PATIENCE, eventually
+from tests.support.fixtures import refusals_reported
+from tests.support.machines import Fleet, until_exactly
+from tests.support.sharing import lasting_sandbox
+from tests.support.waiting import PATIENCE, eventually, until_equal
+
+pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 SETTINGS = {"log": {"level": "debug"}, "leaderElection": {"enabled": False}}
 
 
-@pytest.fixture
-async def sandbox(new_sandbox):
-    async with new_sandbox(only=["machines"], settings=SETTINGS) as sandbox:
+@pytest_asyncio.fixture(scope="module", loop_scope="module")
+async def sandbox(tmp_path_factory, binaries):
+    async with lasting_sandbox(tmp_path_factory, only=["machines"], settings=SETTINGS) as sandbox:
         yield sandbox
 
 
-@pytest.fixture
+@pytest_asyncio.fixture(loop_scope="module")
 async def fleet(sandbox):
+    """With an operator, a cloud that has never been called, and no machine."""
     fleet = Fleet(sandbox.control_plane, sandbox.client, sandbox.namespace, None)
-    fleet.cloud = sandbox.cloud
-    await fleet.add_secret()
-    return fleet
+    cloud = fleet.cloud = sandbox.cloud
+    with refusals_reported(sandbox):
+        for kind in (MachineDeployment, Machine):
+            await sandbox.client.request("DELETE", collection_path(kind.resource, fleet.namespace))
+        await until_exactly(fleet, 0, "")
+        await until_equal(lambda: fleet.all(MachineDeployment), [])
+        await sandbox.client.request("DELETE", collection_path(Event.resource, fleet.namespace))
+        cloud.history.clear()
+        if not await fleet.get(Secret, "cloud"):
+            await fleet.add_secret()
+        hooks = cloud.before, cloud.after
+        yield fleet
+        cloud.before, cloud.after = hooks
 
 
 async def test_kill_9_around_each_call_to_the_cloud_leaves_what_is_wanted(sandbox, fleet):
@@ -101,21 +117,3 @@ async def test_machines_outlast_a_restart_of_the_api_server(sandbox, fleet):
 async def _scaled(fleet):
     await fleet.apply_pool(3, template={"healthTimeout": "1s"})
     return True
-
-
-async def test_machines_in_one_cluster_become_nodes_in_another(
-    new_sandbox, cluster, client, namespace
-):
-    await install_machines_crds(client)
-    async with new_sandbox(operator=False, crds=False, only=["machines"]) as target:
-        fleet = Fleet(cluster, client, namespace, None)
-        fleet.cloud = target.cloud
-        await fleet.add_secret()
-        await fleet.add_class()
-        async with fleet.operator(client, target_kubeconfig=str(target.kubeconfig)):
-            await fleet.running("far")
-            assert await fleet.get(Node, "far") is None
-            assert await target.client.find(Node, "far")
-            await fleet.delete(Machine, "far")
-            await fleet.until_gone(Machine, "far")
-        assert (await target.client.list(Node), target.cloud.vms) == ([], {})

@@ -74,30 +74,41 @@ def filled_in(samples, moto, namespace, its_class, cluster):
     return re.sub("|".join(placeholders), lambda found: placeholders[found[0]], text)
 
 
-@pytest.mark.parametrize("crds", ["ours", "upstream's"])
-async def test_each_sample_makes_its_instances_and_deletes_them_again(
-    own_cluster, moto, monkeypatch, samples, crds
-):
+@pytest.fixture
+def cloud(moto, monkeypatch):
     for variable, value in moto.environment.items():
         monkeypatch.setenv(variable, value)
-    kubectl, cluster = own_cluster.kubectl, f"samples-{len(crds)}"
+    return moto
+
+
+async def test_each_sample_makes_its_instances_and_deletes_them_again(cluster, cloud, samples):
+    await run_each_sample(cluster, cloud, samples, "samples-ours")
+
+
+async def test_each_sample_does_so_under_upstreams_crds_too(own_cluster, cloud, samples):
+    own_cluster.kubectl("apply", "--server-side", "-f", samples / "crds")
+    await run_each_sample(own_cluster, cloud, samples, "samples-theirs")
+
+
+async def run_each_sample(plane, moto, samples, cluster):
+    kubectl = plane.kubectl
     kubectl("create", "namespace", "aws")
-    if crds == "upstream's":
-        kubectl("apply", "--server-side", "-f", samples / "crds")
 
     async def until_count(fleet, count):
         async def found():
             machines = await fleet.all(Machine)
+            # Asking moto costs far more, so only once the answer could be the right one.
+            assert [m.phase for m in machines] == ["Pending"] * count
             vms = {vm["Tags"]["Name"]: vm["InstanceId"] for vm in moto.instances(cluster)}
             tied = [m.phase for m in machines if m.spec.provider_id.endswith(f"/{vms.get(m.name)}")]
             return tied, len(machines), len(vms)
 
         await until_equal(found, (["Pending"] * count, count, count), within=2 * PATIENCE)
 
-    async with Client(await load_credentials(own_cluster.kubeconfig)) as client:
+    async with Client(await load_credentials(plane.kubeconfig)) as client:
         await install_machines_crds(client)
         for namespace, its_class, steps in POOLS:
-            fleet = Fleet(own_cluster, client, namespace, None)
+            fleet = Fleet(plane, client, namespace, None)
             recipe = filled_in(samples, moto, namespace, its_class, cluster)
             kubectl("apply", "--validate=strict", "-f-", stdin=recipe)
             async with fleet.operator(client):

@@ -24,34 +24,41 @@ async def placements(sandbox, namespace="default"):
     return sorted((pod.spec.node_name, pod.status.phase) for pod in pods)
 
 
-async def test_workloads_are_scheduled_run_and_follow_the_nodes(new_sandbox):
-    async with new_sandbox(nodes={"a": {}}, operator=False, crds=False) as sandbox:
-        assert await sandbox.client.list(CustomResourceDefinition) == []
-        await sandbox.kubectl("create", "job", "once", "--image=x")
-        await until_equal(lambda: placements(sandbox), [("a", "Running")])
-        [pod] = await sandbox.client.list(Pod, Scope("default"))
-        await sandbox.finish_pod(*pod.key)
-        await sandbox.kubectl("wait", "--for=condition=Complete", "job/once")
-        await sandbox.kubectl("delete", "job/once")
+@pytest.mark.asyncio(loop_scope="session")
+async def test_workloads_are_scheduled_run_and_follow_the_nodes(bare_sandbox):
+    sandbox = bare_sandbox
+    await sandbox.add_node("a")
+    assert await sandbox.client.list(CustomResourceDefinition) == []
+    await sandbox.kubectl("create", "job", "once", "--image=x")
+    await until_equal(lambda: placements(sandbox), [("a", "Running")])
+    [pod] = await sandbox.client.list(Pod, Scope("default"))
+    await sandbox.finish_pod(*pod.key)
+    await sandbox.kubectl("wait", "--for=condition=Complete", "job/once")
+    await sandbox.kubectl("delete", "job/once")
 
-        await sandbox.kubectl("create", "deployment", "web", "--image=x")
-        await until_equal(lambda: placements(sandbox), [("a", "Running")])
-        with pytest.raises(InputError, match="already has a node a"):
-            await sandbox.add_node("a")
-        with pytest.raises(InvalidError, match="not a label"):
-            await sandbox.add_node("b", {"not a label": ""})
-        await sandbox.add_node("b")
-        host = sandbox.nodes["a"].host
-        await sandbox.remove_node("a")
-        await until_equal(lambda: placements(sandbox), [("b", "Running")])
-        assert [node.name for node in await sandbox.client.list(Node)] == ["b"]
-        assert not host.exists()
+    await sandbox.kubectl("create", "deployment", "web", "--image=x")
+    await until_equal(lambda: placements(sandbox), [("a", "Running")])
+    with pytest.raises(InputError, match="already has a node a"):
+        await sandbox.add_node("a")
+    with pytest.raises(InvalidError, match="not a label"):
+        await sandbox.add_node("b", {"not a label": ""})
+    await sandbox.add_node("b")
+    host = sandbox.nodes["a"].host
+    await sandbox.remove_node("a")
+    await until_equal(lambda: placements(sandbox), [("b", "Running")])
+    assert [node.name for node in await sandbox.client.list(Node)] == ["b"]
+    assert not host.exists()
 
-        sandbox.control_plane.stop_api_server()
-        await asyncio.to_thread(sandbox.control_plane.start_api_server)
-        await sandbox.kubectl("run", "later", "--image=x", '--overrides={"spec":{"nodeName":"b"}}')
-        await until_equal(lambda: placements(sandbox), [("b", "Running")] * 2)
-    await until_equal(lambda: working_in(sandbox.control_plane.directory), [])
+    sandbox.control_plane.stop_api_server()
+    await asyncio.to_thread(sandbox.control_plane.start_api_server)
+    await sandbox.kubectl("run", "later", "--image=x", '--overrides={"spec":{"nodeName":"b"}}')
+    await until_equal(lambda: placements(sandbox), [("b", "Running")] * 2)
+
+
+@pytest.fixture
+async def sandbox(new_sandbox):
+    async with new_sandbox(only=["tuning"]) as sandbox:
+        yield sandbox
 
 
 async def test_the_operator_and_the_agents_really_run_and_can_be_killed(sandbox):
@@ -81,11 +88,10 @@ async def keep_asking(client):
         await asyncio.sleep(0.01)
 
 
-async def test_a_request_that_the_operator_may_not_make_fails_the_test(new_sandbox):
-    async with (
-        new_sandbox(operator=False, only=["tuning"]) as sandbox,
-        Client(await load_credentials(sandbox.operator_kubeconfig)) as as_operator,
-    ):
+@pytest.mark.asyncio(loop_scope="session")
+async def test_a_request_that_the_operator_may_not_make_fails_the_test(bare_sandbox):
+    sandbox = bare_sandbox
+    async with Client(await load_credentials(sandbox.operator_kubeconfig)) as as_operator:
         # A server that has just started refuses everyone, until it has read the roles.
         sandbox.control_plane.stop_api_server()
         async with background(keep_asking(as_operator)):

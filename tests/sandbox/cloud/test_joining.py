@@ -4,6 +4,7 @@ import json
 from datetime import timedelta
 
 import pytest
+import pytest_asyncio
 from structlog.testing import capture_logs
 
 from nodesmith.errors import InputError
@@ -16,14 +17,15 @@ from nodesmith.kube.scope import Scope, object_path
 from nodesmith.runtime.conditions import find
 from tests.support.waiting import eventually, until_equal
 
+pytestmark = pytest.mark.asyncio(loop_scope="session")
+
 SECRET = "0123456789abcdef"
 
 
-@pytest.fixture
-async def sandbox(new_sandbox):
-    async with new_sandbox(operator=False, crds=False) as sandbox:
-        await add_token(sandbox, "usable", timedelta(hours=1))
-        yield sandbox
+@pytest_asyncio.fixture(loop_scope="session")
+async def sandbox(bare_sandbox):
+    await add_token(bare_sandbox, "usable", timedelta(hours=1))
+    return bare_sandbox
 
 
 async def add_token(sandbox, token_id, lifetime):

@@ -28,7 +28,7 @@ def on_sigterm(*_):
 
 
 signal.signal(signal.SIGTERM, on_sigterm)
-child = subprocess.Popen([sys.executable, "-c", "import signal; signal.pause()"])
+child = subprocess.Popen([sys.executable, "-S", "-c", "import signal; signal.pause()"])
 report = {"args": sys.argv[1:], "env": dict(os.environ), "cwd": str(Path.cwd()), "child": child.pid}
 sys.stdout.write(json.dumps(report) + "\n")
 if "scan" in sys.argv:
