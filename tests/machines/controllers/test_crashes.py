@@ -40,6 +40,8 @@ class Mayflies:
         return True
 
     def _on_request(self, seen):
+        if "watch" in seen.query:
+            return self._fleet.proxy.lull()
         is_harmless = seen.method == "GET" or "/events" in seen.path
         # Asking for a token that exists changes nothing, so it must not use up a life.
         if seen.method == "POST" and seen.path.endswith("/secrets") and not self._has_written:

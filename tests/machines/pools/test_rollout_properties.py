@@ -38,6 +38,7 @@ class World:
         self.selected = set()
         # Versions whose machines never come up.
         self.broken = set()
+        self._rosters = {}
         self.clock = count()
         self.is_calm = False
         self.declare()
@@ -70,11 +71,18 @@ class World:
         total = available = 0
         for name, held in self.machines.items():
             replicas = self.sets[name].spec.replicas
-            roster = roster_of(self.sets[name], held.values())
+            roster = self.roster(name)
             total += len(held) + (0 if self.is_barred(name) else roster.missing(replicas))
             going = roster.surplus(replicas)
             available += sum(self.is_available(it) for it in roster.members if it not in going)
         return total, available
+
+    def roster(self, name):
+        """Objects are frozen, so while they stay the same so does this, and it is slow to make."""
+        inputs = self.sets[name], list(self.machines[name].values())
+        if name not in self._rosters or self._rosters[name][0] != inputs:
+            self._rosters[name] = inputs, roster_of(*inputs)
+        return self._rosters[name][1]
 
     def is_barred(self, name):
         return names.SCALE_UP_DISABLED in self.sets[name].metadata.labels
@@ -109,10 +117,11 @@ class World:
             if not self.is_calm and self.random.random() < 0.1:
                 return  # The operator is killed.
             self.write(it, set_patch(pool, it, step.sizes[it.name]))
+            now_total, now_available = self.promised()
             if was_rolling and not step.discards:
-                assert self.promised()[0] <= max(total, limits.ceiling)
+                assert now_total <= max(total, limits.ceiling)
             if not is_shrinking and limits.method is not Method.RECREATE:
-                assert self.promised()[1] >= min(available, limits.floor)
+                assert now_available >= min(available, limits.floor)
         for held in self.machines.values():
             held.update({name: with_meta(it, labels={}) for name, it in held.items()})
         if limits.method is Method.RECREATE and not self.paused and was_rolling:
@@ -133,7 +142,7 @@ class World:
 
     def run_set(self, name):
         found, held = self.sets[name], self.machines[name]
-        roster = roster_of(found, held.values())
+        roster = self.roster(name)
         for it in (*roster.unwanted, *roster.surplus(found.spec.replicas)):
             self.delete(it.name)
         for _ in range(0 if self.is_barred(name) else roster.missing(found.spec.replicas)):
