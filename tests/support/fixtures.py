@@ -9,7 +9,7 @@ import weakref
 import pytest
 
 from nodesmith.kube.client import Client
-from nodesmith.kube.credentials import load_credentials
+from nodesmith.kube.credentials import load_credentials, tls
 from nodesmith.sandbox.binaries import ensure_binaries
 from nodesmith.sandbox.control_plane import ControlPlane
 from nodesmith.sandbox.openscap import ensure_openscap
@@ -95,6 +95,24 @@ def _control_plane(directory, binaries):
     with plane, logs_reported(plane.logs):
         yield plane
     shutil.rmtree(directory / "etcd")  # Over 100 MB, and pytest keeps its last runs' folders.
+
+
+@pytest.fixture(scope="session", autouse=True)
+def cheap_handshakes():
+    """Tests shake hands with their own API servers some 15,000 times.
+
+    A system may prefer P-384, which takes OpenSSL 3.0 five times as long.
+    """
+    usual = tls.client_context
+
+    def with_p256(*, verify):
+        context = usual(verify=verify)
+        context.set_ecdh_curve("prime256v1")
+        return context
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tls, "client_context", with_p256)
+        yield
 
 
 @pytest.fixture(scope="session")
