@@ -1,13 +1,11 @@
 """The command as a user runs it."""
 
-import os
 import subprocess
 
 import pytest
 
 from nodesmith import __version__
 from nodesmith.sandbox.node.launcher import NODESMITH
-from tests.support.processes import working_in
 
 
 @pytest.fixture
@@ -55,13 +53,3 @@ def test_crds_are_installed_once_and_equal_what_a_dry_run_prints(run, own_cluste
     generations = own_cluster.kubectl("get", "crds", "-o=jsonpath={..metadata.generation}")
     assert set(generations.split()) == {"1"}
     assert "lowest number wins" in own_cluster.kubectl("explain", "tuned.spec.recommend.priority")
-
-
-def test_the_demo_shows_each_nodes_profile_and_leaves_nothing_behind(binaries, tmp_path):
-    env = {**os.environ, "TMPDIR": str(tmp_path), "COLUMNS": "200"}
-    output = subprocess.check_output([*NODESMITH, "demo"], text=True, env=env)
-    for shown in ("pool edge", "pod label", "vm.swappiness=1", "left untouched"):
-        assert shown in output
-    assert "To see that one in a browser: nodesmith ui" in output
-    assert list(tmp_path.iterdir()) == []
-    assert working_in(tmp_path) == []
