@@ -20,8 +20,9 @@ from nodesmith.sandbox.node.joining import join, taints_in
 from nodesmith.sandbox.node.kubelet import SimulatedNode
 from nodesmith.sandbox.node.lifecycle import pods_on, report_silence
 from nodesmith.sandbox.node.retry import RETRY, persist
-from nodesmith.sandbox.standins.boot import REBOOT_REQUEST, boot_afresh
+from nodesmith.sandbox.standins.boot import boot_afresh
 from nodesmith.sandbox.standins.hardware import Nic
+from nodesmith.sandbox.standins.host import REBOOT_REQUEST
 
 log = structlog.get_logger()
 

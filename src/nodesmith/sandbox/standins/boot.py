@@ -3,16 +3,13 @@
 import re
 import shlex
 import shutil
-import tempfile
 import uuid
 from pathlib import Path
 
-from nodesmith.sandbox.standins.host import KERNEL_RELEASE, seed_host
+from nodesmith.sandbox.standins.host import KERNEL_RELEASE, SYSFS_SETTINGS, seed_host
 from nodesmith.sandbox.standins.root import seed
 
 BOOT_ID = "proc/sys/kernel/random/boot_id"
-# `systemctl reboot` leaves this for whoever powers the host.
-REBOOT_REQUEST = "run/systemd/simulated-reboot"
 GRUB_CONFIG = "boot/grub/grub.cfg"
 LOADER_ENTRY = "boot/loader/entries/simulated.conf"
 KERNEL = f"/boot/vmlinuz-{KERNEL_RELEASE}"
@@ -50,11 +47,8 @@ def boot_afresh(host: Path) -> None:
     for volatile in ("run", "proc/sys"):
         shutil.rmtree(host / volatile, ignore_errors=True)
     # The rest of /sys is the NICs', which reset themselves.
-    with tempfile.TemporaryDirectory() as pristine:
-        seed_host(Path(pristine))
-        for file in Path(pristine, "sys").rglob("*"):
-            if file.is_file() and not file.is_relative_to(Path(pristine, "sys/devices")):
-                (host / file.relative_to(pristine)).unlink(missing_ok=True)
+    for name in SYSFS_SETTINGS:
+        (host / name).unlink(missing_ok=True)
     seed_host(host)
     seed_boot(host)
     (host / BOOT_ID).write_text(f"{uuid.uuid4()}\n")

@@ -3,7 +3,7 @@
 It is Debian 11, the one release that every packaged version of the guide has content for.
 """
 
-import platform
+import os
 from pathlib import Path
 
 from nodesmith.sandbox.standins.root import seed
@@ -11,7 +11,7 @@ from nodesmith.sandbox.standins.root import seed
 CONTENT_FILE = "ssg-debian11-ds.xml"
 SSHD_CONFIG = "etc/ssh/sshd_config"
 
-_ARCHITECTURE = "arm64" if platform.machine() == "aarch64" else "amd64"
+_ARCHITECTURE = "arm64" if os.uname().machine == "aarch64" else "amd64"
 # The guide takes a root without linux-base for a container, to which most rules do not apply.
 _PACKAGES = {
     "auditd": "1:3.0-2",

@@ -7,6 +7,8 @@ from nodesmith.sandbox.standins.root import MARKER, seed
 
 KERNEL_RELEASE = "6.12.0-simulated"
 SERVICES = "run/systemd/simulated"  # One file for each unit, holding its state.
+# `systemctl reboot` leaves this for whoever powers the host.
+REBOOT_REQUEST = "run/systemd/simulated-reboot"
 
 # What /proc/cpuinfo says of each CPU, by `uname -m`.
 _CPUINFO = {
@@ -55,16 +57,21 @@ _SYSCTLS = {
         overcommit_ratio=50 panic_on_oom=0 stat_interval=1 swappiness=60 vfs_cache_pressure=100
         zone_reclaim_mode=0""",
 }
-_FILES = {
-    MARKER: "This directory stands for a node. Nothing in it is a kernel's.",
-    "proc/cmdline": f"BOOT_IMAGE=/boot/vmlinuz-{KERNEL_RELEASE} root=/dev/vda1 ro",
-    "proc/sys/kernel/version": "#1 SMP",
+# A boot puts these back.
+SYSFS_SETTINGS = {
     "sys/block/vda/queue/read_ahead_kb": "128",
     "sys/block/vda/queue/scheduler": "[none] mq-deadline",
     "sys/kernel/mm/ksm/run": "0",
     "sys/kernel/mm/transparent_hugepage/defrag": "always defer defer+madvise [madvise] never",
     "sys/kernel/mm/transparent_hugepage/enabled": "[always] madvise never",
     "sys/module/nf_conntrack/parameters/hashsize": "65536",
+    "sys/firmware/qemu_fw_cfg/rev": "3",
+}
+_FILES = {
+    MARKER: "This directory stands for a node. Nothing in it is a kernel's.",
+    "proc/cmdline": f"BOOT_IMAGE=/boot/vmlinuz-{KERNEL_RELEASE} root=/dev/vda1 ro",
+    "proc/sys/kernel/version": "#1 SMP",
+    **SYSFS_SETTINGS,
     "etc/tuned/active_profile": "virtual-guest",
     "etc/tuned/profile_mode": "manual",
     f"{SERVICES}/tuned.service": "active",
@@ -87,7 +94,6 @@ def _hardware(machine: str, cpus: int) -> dict[str, str]:
     return {
         "proc/cpuinfo": "\n".join(f"processor\t: {cpu}\n{_CPUINFO[machine]}" for cpu in numbers),
         "proc/sys/kernel/arch": machine,
-        "sys/firmware/qemu_fw_cfg/rev": "3",
         f"{folder}/online": f"0-{cpus - 1}",
         f"{folder}/present": f"0-{cpus - 1}",
         **{f"{folder}/cpu{cpu}/topology/physical_package_id": "0" for cpu in numbers},

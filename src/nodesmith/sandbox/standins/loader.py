@@ -6,7 +6,6 @@ It shares no code with the operator's reading of profiles, so that each checks t
 import configparser
 import logging
 import re
-from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from nodesmith.sandbox.standins.functions import Expander, LoadError, machine
@@ -38,14 +37,14 @@ def read_settings(text: str) -> dict[str, str]:
     return read_ini(f"[settings]\n{text}")["settings"]
 
 
-@dataclass
 class Unit:
-    """The merged sections of one name."""
+    """The merged sections of one name. No dataclass: importing those slows every start."""
 
-    plugin: str = ""
-    enabled: bool = True
-    options: dict[str, str] = field(default_factory=dict)
-    unexpanded: dict[str, str] = field(default_factory=dict)
+    def __init__(self, plugin: str = "") -> None:
+        self.plugin = plugin
+        self.enabled = True
+        self.options: dict[str, str] = {}
+        self.unexpanded: dict[str, str] = {}
 
 
 class Loader:
@@ -137,7 +136,9 @@ class Loader:
     def _expanded(self, unit: Unit) -> Unit:
         options = _join_cmdlines(unit.options) if unit.plugin == "bootloader" else unit.options
         expanded = {key: self._expander.expand(value) for key, value in options.items()}
-        return Unit(unit.plugin, options=expanded, unexpanded=options)
+        ready = Unit(unit.plugin)
+        ready.options, ready.unexpanded = expanded, options
+        return ready
 
 
 def _join_cmdlines(options: dict[str, str]) -> dict[str, str]:

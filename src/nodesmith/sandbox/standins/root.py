@@ -13,10 +13,21 @@ MARKER = "proc/simulated-host"
 def seed(directory: Path, files: Mapping[str, str]) -> None:
     """Create the files that are missing, so that seeding twice keeps what has happened since."""
     for name, text in files.items():
-        path = directory / name
-        if not path.exists():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(text, encoding="utf-8")
+        # Not pathlib, which would take longer than the disk: a host has over a hundred files.
+        path = f"{directory}/{name}"
+        try:
+            _create(path, text)
+        except FileNotFoundError:
+            Path(path).parent.mkdir(parents=True, exist_ok=True)
+            _create(path, text)
+
+
+def _create(path: str, text: str) -> None:
+    try:
+        with open(path, "xb") as file:  # noqa: PTH123
+            file.write(text.encode())
+    except FileExistsError:
+        return
 
 
 class SimulatedRoot:

@@ -2,8 +2,7 @@
 
 import sys
 
-from nodesmith.sandbox.standins.boot import REBOOT_REQUEST
-from nodesmith.sandbox.standins.host import SERVICES
+from nodesmith.sandbox.standins.host import REBOOT_REQUEST, SERVICES
 from nodesmith.sandbox.standins.root import SimulatedRoot
 
 _NO_SUCH_UNIT = 5
