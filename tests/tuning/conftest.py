@@ -4,6 +4,7 @@ import contextlib
 import secrets
 import shutil
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 import pytest_asyncio
@@ -15,15 +16,19 @@ from nodesmith.kube.core import Namespace
 from nodesmith.kube.credentials import load_credentials
 from nodesmith.runtime import controller as runtime
 from nodesmith.sandbox.control_plane import ControlPlane
-from nodesmith.sandbox.sandbox import Sandbox
 from nodesmith.tuning import area
 from nodesmith.tuning.controllers import daemonset
 from nodesmith.tuning.kernel import controller as kernel
 from nodesmith.tuning.kernel import wiring as kernel_wiring
 from nodesmith.tuning.performance import wiring as performance
 from tests.support.fixtures import logs_reported, refusals_reported
+from tests.support.sharing import lasting_sandbox, put_users_last
 from tests.support.tuning import Rig
 from tests.tuning.lending import clear_sandbox, remove_openshift_crds
+
+
+def pytest_collection_modifyitems(items):
+    put_users_last(items, Path(__file__).parent, "cluster", "spare_cluster", "empty_sandbox")
 
 
 @pytest.fixture
@@ -89,11 +94,8 @@ async def spare_rig(spare_cluster, short_pauses):
 
 @pytest_asyncio.fixture(scope="session", loop_scope="session")
 async def _tuning_sandbox(tmp_path_factory, binaries):
-    directory = tmp_path_factory.mktemp("sandbox")
-    with logs_reported(directory / "logs"):
-        async with Sandbox(directory, audit=True, only=["tuning"], operator=False) as sandbox:
-            yield sandbox
-    shutil.rmtree(directory / "etcd")
+    async with lasting_sandbox(tmp_path_factory, only=["tuning"], operator=False) as sandbox:
+        yield sandbox
 
 
 @pytest_asyncio.fixture(loop_scope="session")

@@ -9,9 +9,16 @@ from nodesmith.install.crds import Outcome, crd_manifest, install_crds
 from nodesmith.kube.core import ROLE_LABEL_PREFIX, ConfigMap, CustomResourceDefinition, Node
 from nodesmith.kube.crd import fields_of
 from nodesmith.kube.manifests import parse_manifests, read_manifests
+from nodesmith.kube.meta import Key
 from nodesmith.kube.scope import object_path
 from nodesmith.runtime.conditions import find, is_true
-from nodesmith.tuning.api import BOOTCMDLINE_ANNOTATION, DEFAULT_NAMESPACE, DEFINITIONS, Profile
+from nodesmith.tuning.api import (
+    BOOTCMDLINE_ANNOTATION,
+    DEFAULT_NAMESPACE,
+    DEFINITIONS,
+    Profile,
+    Tuned,
+)
 from nodesmith.tuning.kernel.published import unwrap
 from nodesmith.tuning.openshift import MachineConfig, MachineConfigPool
 from nodesmith.tuning.performance.api import PerformanceProfile
@@ -91,10 +98,19 @@ class Journey:
         self.rig = Rig(sandbox.control_plane, sandbox.client, DEFAULT_NAMESPACE)
         self.applied = set()
 
-    async def kubectl(self, verb, name):
-        flag = "--validate=strict" if verb == "apply" else "--wait=false"
-        await self.sandbox.kubectl(verb, flag, "-f", self.samples / "manifests" / f"{name}.yaml")
+    async def apply(self, name):
+        await self.sandbox.kubectl("apply", "--validate=strict", "-f", self._file(name))
         self.applied.add(name)
+
+    async def delete(self, name):
+        for manifest in read_manifests([self._file(name)]):
+            kind = {"Tuned": Tuned, "PerformanceProfile": PerformanceProfile}[manifest.body["kind"]]
+            metadata = manifest.body["metadata"]
+            namespace = metadata["namespace"] if kind.resource.namespaced else ""
+            await self.client.delete(kind, Key(metadata["name"], namespace))
+
+    def _file(self, name):
+        return self.samples / "manifests" / f"{name}.yaml"
 
     async def until_applied(self, profile):
         async def outcomes():
@@ -135,11 +151,11 @@ class Journey:
         await self.rig.add_pod("es", "chosen", {MARK + "elasticsearch": ""})
         for name, (labels, profile) in WORKING.items():
             await self.rig.label("chosen", labels)
-            await self.kubectl("apply", name)
+            await self.apply(name)
             await self.until_applied(profile)
             await self.effect_of(name)
             await self.rig.label("chosen", dict.fromkeys(labels))
-            await self.kubectl("delete", name)
+            await self.delete(name)
             await self.until_applied(STOCK)
 
     async def effect_of(self, name):
@@ -164,21 +180,21 @@ class Journey:
                 written = [(host / "etc/modprobe.d/tuned.conf").exists() for host in hosts]
                 assert written == [True, False]
             case "conflict-01":
-                await self.kubectl("apply", "conflict-02")
+                await self.apply("conflict-02")
                 for tuned in ("openshift-profile-dup", "openshift-profile-dup2"):
                     await self.rig.until_condition(
                         tuned, "Valid", "False", '"openshift-profile" with conflicting'
                     )
                 await self.until_applied("openshift-profile")
-                await self.kubectl("delete", "conflict-02")
+                await self.delete("conflict-02")
 
     async def missing_include(self):
         name, labels = "openshift-cause-tuned-failure", {MARK + "cause-tuned-failure": ""}
-        await self.kubectl("apply", "cause_tuned_failure")
+        await self.apply("cause_tuned_failure")
         await self.rig.label("chosen", labels)
         await self.rig.until_condition(name, "Valid", "False", "openshift-dummy")
         await self.until_applied(STOCK)
-        await self.kubectl("apply", "dummy")
+        await self.apply("dummy")
         await self.until_applied(name)
         await self.rig.label("chosen", dict.fromkeys(labels))
 
@@ -191,12 +207,12 @@ class Journey:
                 pool["spec"]["nodeSelector"]["matchLabels"] = labels
                 await self.client.apply(MachineConfigPool, pool)
             await self.rig.label("chosen", labels | {"kubernetes.io/arch": architecture})
-            await self.kubectl("apply", sample)
+            await self.apply(sample)
             await self.until_applied(f"openshift-node-performance-{name}")
             self.assert_only_on_chosen("kernel/sched_rt_runtime_us", "-1")
             await self.until_published(role, words)
             await self.objects_of(name, "64k-pages" if architecture == "arm64" else "realtime")
-            await self.kubectl("delete", sample)
+            await self.delete(sample)
             await self.until_applied(STOCK)
             await self.rig.label("chosen", dict.fromkeys(labels))
 
@@ -236,7 +252,7 @@ async def as_openshift(journey):
     installed = await install_crds(client, select_areas(["tuning"]))
     assert list(installed.values()).count(Outcome.FOREIGN) == 2
     await install_openshift_crds(client)
-    await journey.kubectl("apply", "realtime-mcp")
+    await journey.apply("realtime-mcp")
     try:
         yield
     finally:
