@@ -3,6 +3,9 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
+
+import msgspec
 
 from nodesmith.errors import NodesmithError
 from nodesmith.fleet.areas import AREAS, AreaEntry
@@ -30,11 +33,17 @@ def crd_manifests(areas: Sequence[AreaEntry] = AREAS) -> list[Json]:
 
 
 def crd_manifest(definition: Definition) -> Json:
-    manifest = definition.manifest()
+    manifest: Json = msgspec.json.decode(_encoded(definition))
     manifest["metadata"]["annotations"] = dict(KEEP)
     if not definition.borrowed:
         manifest["metadata"]["labels"] = {MANAGED_BY: "nodesmith"}
     return manifest
+
+
+@cache
+def _encoded(definition: Definition) -> bytes:
+    """Deriving a schema is slow. It is kept as JSON, since callers change what they get."""
+    return msgspec.json.encode(definition.manifest())
 
 
 def is_ours(labels: Labels) -> bool:
