@@ -1,6 +1,9 @@
 """The Helm chart renders what `install --dry-run` prints."""
 
+import functools
 import json
+import pickle
+import re
 from dataclasses import replace
 
 import pytest
@@ -102,9 +105,19 @@ CASES = {
 }
 
 
+@functools.cache
+def _parsed(document):
+    return pickle.dumps(yaml.load(document, yaml.CSafeLoader))
+
+
+def bodies_in(text):
+    """Most of each text is the same CRDs, which are parsed once. Each caller gets its own copy."""
+    documents = re.split(r"^---\n", text, flags=re.MULTILINE)
+    return list(filter(None, (pickle.loads(_parsed(each)) for each in documents)))
+
+
 def template(helm, values, *flags, name="nodesmith"):
-    text = helm("template", name, CHART, *flags, values=values)
-    return list(filter(None, yaml.load_all(text, yaml.CSafeLoader)))
+    return bodies_in(helm("template", name, CHART, *flags, values=values))
 
 
 def comparable(bodies):
@@ -151,7 +164,7 @@ def test_the_chart_renders_what_install_prints(helm, tmp_path, values, flags, ap
         ],
         catch_exceptions=False,
     )
-    wanted = comparable(list(yaml.load_all(printed.stdout, yaml.CSafeLoader)))
+    wanted = comparable(bodies_in(printed.stdout))
     # Helm needs this one before it can store a release.
     del wanted["Namespace", "", home]
     served = [f"--api-versions={api}" for api in apis]

@@ -24,9 +24,13 @@ from scripts.chart.files import CHART
 from tests.support.builders import profile_text, rule, tuned_body
 from tests.support.waiting import eventually
 
-QUIET = {"settings": {"health": {"port": 0}, "metrics": {"port": 0}}}
+# Each operator here gives its Leases back, so long ones hold nothing up and outlast a busy machine.
+ELECTION = {"duration": "90s", "renewDeadline": "80s", "retryPeriod": "15s"}
+QUIET = {"settings": {"health": {"port": 0}, "metrics": {"port": 0}, "leaderElection": ELECTION}}
 FOREIGN_CRD = "profiles.tuned.openshift.io"
 OWN_CRD = "tuneds.tuned.openshift.io"
+# The server's whole schema is slow to build and read, and the first install checks every object.
+UNCHECKED = "--disable-openapi-validation"
 
 
 def next_version(folder):
@@ -82,7 +86,7 @@ async def test_install_upgrade_and_uninstall(new_sandbox, helm, tmp_path):
             await install(client, InstallOptions())
 
         moved = QUIET | {"areas": {"tuning": {"namespace": "tuning"}}}
-        await run("upgrade", "nodesmith", next_version(tmp_path), "--wait", values=moved)
+        await run("upgrade", "nodesmith", next_version(tmp_path), "--wait", UNCHECKED, values=moved)
         assert swappiness.read_text().strip() == original
         assert await client.find(DaemonSet, "tuned", DEFAULT_NAMESPACE) is None
         assert (await crd(OWN_CRD))["metadata"]["annotations"]["version"] == "next"
@@ -131,7 +135,7 @@ async def test_a_release_that_would_harm_what_is_there_is_refused(
 ):
     async def complaint(area):
         flags = (f"--namespace={namespace}", f"--kubeconfig={cluster.kubeconfig}")
-        args = ("install", "second", CHART, "--dry-run=server", *flags)
+        args = ("install", "second", CHART, "--dry-run=server", UNCHECKED, *flags)
         result = await asyncio.to_thread(helm.attempt, *args, values=only(area, namespace))
         return result.stderr if result.returncode else ""
 
@@ -154,12 +158,14 @@ async def test_an_upgrade_never_deletes_what_somebody_made_anew(
     cluster, namespace, remove_crd, helm
 ):
     name, values = str(NetworkAttachmentDefinition.resource), only("devices", namespace)
-    args = ("nodesmith", CHART, f"--namespace={namespace}", f"--kubeconfig={cluster.kubeconfig}")
+    flags = (f"--namespace={namespace}", f"--kubeconfig={cluster.kubeconfig}", UNCHECKED)
+    args = ("nodesmith", CHART, *flags)
     await remove_crd(NetworkAttachmentDefinition.resource)
     helm("install", *args, values=values)
     theirs = json.loads(cluster.kubectl("get", "crd", name, "-ojson"))
     await remove_crd(NetworkAttachmentDefinition.resource)
-    cluster.kubectl("create", "-f-", stdin=json.dumps(theirs | {"metadata": {"name": name}}))
+    anew = json.dumps(theirs | {"metadata": {"name": name}})
+    cluster.kubectl("create", "--validate=false", "-f-", stdin=anew)
 
     cure = ("annotate", f"customresourcedefinition/{name}", "helm.sh/resource-policy=keep")
     refusal = helm.attempt("upgrade", *args, values=values).stderr
