@@ -16,7 +16,7 @@ from nodesmith.install.options import InstallOptions
 from nodesmith.install.target import open_target
 from nodesmith.kube.apply import apply_all
 from nodesmith.kube.client import Client
-from nodesmith.kube.core import DaemonSet, Deployment, Lease
+from nodesmith.kube.core import DaemonSet, Deployment, Lease, Pod
 from nodesmith.kube.credentials import load_credentials
 from nodesmith.kube.errors import ForbiddenError
 from nodesmith.kube.meta import Key
@@ -27,6 +27,7 @@ from nodesmith.runtime.pause import DEFINITION as PAUSE
 from nodesmith.sandbox.node.launcher import NODESMITH
 from nodesmith.sandbox.standins.hardware import Nic
 from nodesmith.tuning.settings import DEFAULT_NAMESPACE as TUNING
+from tests.install.migration.leftovers import all_whole
 from tests.support.in_process import nodesmith
 from tests.support.small_fleet import body
 from tests.support.waiting import PATIENCE, eventually
@@ -264,11 +265,16 @@ async def test_after_installing_it_finds_each_fault_and_writes_nothing(new_sandb
             ("agents", "devices", "Warning"): "has image old:1",
         }
 
+        async def agent_cannot_start():
+            pods = await all_whole(client, Pod, "dra-driver-sriov")
+            return "CreateContainerConfigError" in str(pods)
+
         async def finds_all():
             found = await findings(admin, ["tuning", "devices", "optimize", "fleet"])
             assert_found(found, expected)
             return found
 
+        await eventually(agent_cannot_start)
         found = await eventually(finds_all)
         assert "default/sriov-network-operator" in found["rivals", "devices", "Warning"]
 
