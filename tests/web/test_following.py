@@ -1,6 +1,7 @@
 """What is watched and sent, on a real API server and without a browser."""
 
 import json
+import shutil
 import socket
 from contextlib import aclosing, asynccontextmanager, closing
 from functools import partial
@@ -9,11 +10,10 @@ import aiohttp
 import pytest
 
 from nodesmith.errors import InputError
-from nodesmith.kube.client import Client
 from nodesmith.kube.core import Node
-from nodesmith.kube.credentials import load_credentials
 from nodesmith.kube.meta import Key
 from nodesmith.kube.tasks import task_group
+from nodesmith.sandbox.control_plane import ControlPlane
 from nodesmith.web import cluster as live
 from nodesmith.web import server
 from nodesmith.web.feed import Feed
@@ -21,6 +21,7 @@ from nodesmith.web.pages.fleet import pool_by_labels
 from nodesmith.web.questions import questions_in
 from nodesmith.web.shared import Shared
 from nodesmith.web.stream import lines
+from tests.support.fixtures import logs_reported
 from tests.support.proxy import faulty_proxy, refusal
 from tests.support.small_fleet import worker
 from tests.support.waiting import eventually, until_equal
@@ -39,15 +40,16 @@ async def asking(source, topic):
                 yield answer
 
 
-@pytest.fixture
-async def own_client(own_cluster):
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory, binaries):
     """Nodes have no namespace, so the shared cluster may hold those of other tests."""
-    async with Client(await load_credentials(own_cluster.kubeconfig)) as client:
-        yield client
+    plane = ControlPlane(tmp_path_factory.mktemp("cluster"), binaries, controllers=False)
+    with plane, logs_reported(plane.logs):
+        yield plane
+    shutil.rmtree(plane.directory / "etcd")
 
 
-async def test_only_changes_are_sent_and_only_what_a_page_needs_is_watched(own_client, monkeypatch):
-    client = own_client
+async def test_only_changes_are_sent_and_only_what_a_page_needs_is_watched(client, monkeypatch):
     monkeypatch.setattr(live, "LINGER", 0)
     for name in "abc":
         await client.create(Node, worker(name))
