@@ -163,6 +163,7 @@ async def test_a_pause_holds_every_area_and_the_label_one_node(new_sandbox):
             DEFAULT_NAMESPACE,
             "profiles.tuned.openshift.io/a",
             "--for=condition=Applied",
+            f"--timeout={PATIENCE:g}s",
         )
         await sandbox.kubectl(
             "wait",
