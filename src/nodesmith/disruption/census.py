@@ -64,6 +64,9 @@ class Member(NamedTuple):
     absence: str = ""
 
 
+_STRANGER = Member()
+
+
 class Census:
     """With a `doubt`, it is not known which budgets there are."""
 
@@ -81,7 +84,7 @@ class Census:
         return node_name in self._members
 
     def member(self, node_name: str) -> Member:
-        return self._members.get(node_name, Member())
+        return self._members.get(node_name, _STRANGER)
 
     def note(self, name: str, node: Node | None) -> bool:
         """Take in a node's new state, or its end. Return whether that changed anything."""

@@ -32,6 +32,18 @@ def lane_of(census: Census, node: str, holder: str) -> Lane:
     return Lane(holder.partition("/")[0], member.budgets, bool(member.absence))
 
 
+class _Room(NamedTuple):
+    """What one budget offers, before any permit is counted."""
+
+    closure: str
+    allowed: int
+    lost: int
+
+    def spare(self, lane: Lane) -> int:
+        """Nodes that count already add nothing, but may have pods, so they too take turns."""
+        return self.allowed - (0 if lane.is_absent else self.lost)
+
+
 class Line:
     """The waiters at one moment. Its cost depends on them and the permits, not on the nodes."""
 
@@ -49,11 +61,13 @@ class Line:
         self._permits: Counter[str] = Counter()
         self._permits_of_absent: Counter[str] = Counter()
         for member in map(census.member, permitted):
-            self._permits.update(member.budgets)
-            self._permits_of_absent.update(member.budgets if member.absence else ())
+            for name in member.budgets:
+                self._permits[name] += 1
+                self._permits_of_absent[name] += bool(member.absence)
         # While its Node is there, that is what counts.
         self.vacancies = [each for each in vacancies if not census.knows(each.node)]
         self._vacant = Counter(name for each in self.vacancies for name in each.budgets)
+        self._rooms: dict[str, _Room] = {}
         self.lanes: dict[Lane, list[Waiter]] = {}
         for each in waiting:
             self.lanes.setdefault(lane_of(census, each.node, each.holder), []).append(each)
@@ -64,11 +78,12 @@ class Line:
                 self._due.add(lane)
             # Room is kept for it in each budget, or it might never find all of them free at once.
             if self._waits_only_for_permits(lane):
-                self._promised.update(lane.budgets)
+                for name in lane.budgets:
+                    self._promised[name] += 1
 
     def out(self, budget: str) -> int:
         """Count the policy's nodes that are absent, unreplaced or have a permit, each once."""
-        return self._lost(budget) + self._permits[budget]
+        return self._room(budget).lost + self._permits[budget]
 
     def refusal(self, lane: Lane) -> str:
         """It names no node and no count, or all waiters' statuses would change at each turn."""
@@ -125,31 +140,33 @@ class Line:
             if is_due:
                 return
             called = None
-        yield from (replace(each, called=called) for each in members)
+        for each in members:
+            yield each if each.called == called else replace(each, called=called)
 
     def _has_room(self, lane: Lane) -> bool:
         # Permits that the ledger cannot list would be hidden from other holders.
-        if lane.budgets and (self._is_ledger_full or self._closure(lane)):
+        if lane.budgets and self._is_ledger_full:
             return False
-        return all(
-            self._spare(name, lane) > self._permits[name] + self._promised[name]
-            for name in lane.budgets
-        )
+        for name in lane.budgets:
+            room = self._room(name)
+            if room.closure or room.spare(lane) <= self._permits[name] + self._promised[name]:
+                return False
+        return True
 
     def _waits_only_for_permits(self, lane: Lane) -> bool:
-        return not self._closure(lane) and all(self._spare(name, lane) > 0 for name in lane.budgets)
-
-    def _spare(self, budget: str, lane: Lane) -> int:
-        """Nodes that count already add nothing, but may have pods, so they too take turns."""
-        return self._census.groups[budget].allowed - (0 if lane.is_absent else self._lost(budget))
-
-    def _lost(self, budget: str) -> int:
-        absent = len(self._census.groups[budget].absent) - self._permits_of_absent[budget]
-        return absent + self._vacant[budget]
+        rooms = map(self._room, lane.budgets)
+        return all(not room.closure and room.spare(lane) > 0 for room in rooms)
 
     def _closure(self, lane: Lane) -> str:
-        closures = (self._census.groups[name].closure(self._at) for name in lane.budgets)
-        return next(filter(None, closures), "")
+        return next(filter(None, (self._room(name).closure for name in lane.budgets)), "")
+
+    def _room(self, budget: str) -> _Room:
+        """Worked out once, since every lane asks and a closure has to read the windows."""
+        if budget not in self._rooms:
+            group = self._census.groups[budget]
+            lost = len(group.absent) - self._permits_of_absent[budget] + self._vacant[budget]
+            self._rooms[budget] = _Room(group.closure(self._at), group.allowed, lost)
+        return self._rooms[budget]
 
 
 def _same(one: Waiter, other: Waiter) -> bool:
