@@ -1,7 +1,7 @@
 from pathlib import Path
 
-from tests.support.ordering import put_shared_cluster_last
+from tests.support.sharing import put_users_last
 
 
 def pytest_collection_modifyitems(items):
-    put_shared_cluster_last(items, Path(__file__).parent)
+    put_users_last(items, Path(__file__).parent, "cluster")

@@ -18,12 +18,12 @@ from nodesmith.kube.meta import Key
 from tests.install.helm import Helm, ensure_helm
 from tests.support.builders import node_body, schemaless_crd
 from tests.support.deployments import deployment_body
-from tests.support.ordering import put_shared_cluster_last
+from tests.support.sharing import put_users_last
 from tests.support.waiting import eventually, until_equal
 
 
 def pytest_collection_modifyitems(items):
-    put_shared_cluster_last(items, Path(__file__).parent)
+    put_users_last(items, Path(__file__).parent, "cluster")
 
 
 class Recorded(Progress):

@@ -16,17 +16,11 @@ from tests.optimize.clearing import clear_cluster, forget_actions
 from tests.optimize.nodes.rig import serve
 from tests.support.actions import WatchedSandbox
 from tests.support.fixtures import logs_reported
+from tests.support.sharing import put_users_last
 
 
 def pytest_collection_modifyitems(items):
-    """A shared server idles from its last test to the end, so its tests come late, and together."""
-    places = [index for index, it in enumerate(items) if Path(__file__).parent in it.path.parents]
-    ordered = sorted(
-        (items[index] for index in places),
-        key=lambda it: ("cluster" in it.fixturenames, "shared_sandbox" in it.fixturenames),
-    )
-    for index, item in zip(places, ordered, strict=True):
-        items[index] = item
+    put_users_last(items, Path(__file__).parent, "shared_sandbox", "cluster")
 
 
 @pytest.fixture(scope="session")
