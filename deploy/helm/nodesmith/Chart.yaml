@@ -3,7 +3,7 @@ name: nodesmith
 description: One Kubernetes operator for a node's whole life.
 type: application
 # `make format` sets both to the package's version.
-version: "0.2.0"
-appVersion: "0.2.0"
+version: "0.2.1"
+appVersion: "0.2.1"
 kubeVersion: ">=1.30.0-0"
 keywords: [nodes, machines, tuning, sr-iov, compliance, optimization]
