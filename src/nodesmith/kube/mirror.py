@@ -112,6 +112,8 @@ class Mirror(Generic[ObjectT]):
     def _replace(self, resource_version: str) -> list[Change[ObjectT]]:
         self._version = _ordinal(resource_version)
         listed, self._listing = self._listing, {}
+        if not self.synced:
+            return self._fill(listed)
         # The list outranks a write made before it began, even if a restore took versions back.
         self._ahead = {
             key: version
@@ -127,6 +129,17 @@ class Mirror(Generic[ObjectT]):
             is_news = item is not self.store.get(key) or key in self.unreadable
             if is_news and key not in self._ahead:
                 changes += self._put(item, is_compact=True)
+        return changes
+
+    def _fill(self, listed: dict[PlainKey, ObjectT | Unreadable]) -> list[Change[ObjectT]]:
+        """The first list has nothing to be compared with."""
+        changes: list[Change[ObjectT]] = []
+        for item in listed.values():
+            if isinstance(item, Unreadable):
+                self.unreadable[item.key] = item
+            else:
+                self.store.put(item)
+                changes.append(Change(None, item, initial=True))
         self.synced = True
         return changes
 
@@ -134,12 +147,12 @@ class Mirror(Generic[ObjectT]):
         if isinstance(item, Unreadable):
             self._listing[item.key] = item
             return
-        stored = self.store.get(plain_key(item))
+        stored = self.store.get(key := plain_key(item))
         if stored is not None and stored.resource_version == item.resource_version:
             item = stored
         else:
             self._interner.compact(item.metadata)
-        self._listing[plain_key(item)] = item
+        self._listing[key] = item
 
     def _put(
         self, item: ObjectT | Unreadable, *, is_compact: bool = False
@@ -157,7 +170,7 @@ class Mirror(Generic[ObjectT]):
             item = self._with_our_deletion(item)
             self.store.put(item)
             if not (item.has_heartbeats and stored and _differ_only_in_version(stored, item)):
-                yield Change(stored, item, initial=not self.synced)
+                yield Change(stored, item)
 
     def _remove(self, key: Key) -> Iterator[Change[ObjectT]]:
         self.unreadable.pop(key, None)
