@@ -1,6 +1,7 @@
 # Every target does its own set-up. The machine needs only python3, make and git.
 
-PYTHON ?= python3
+# The image runs a distribution's Python, and one that pyenv built is a quarter slower.
+PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 BIN := .venv/bin
 # A suite spends part of its time waiting, so more of them run than there are cores.
 JOBS ?= $(shell n=$$(nproc); echo $$((n < 6 ? n + 2 : 8)))
