@@ -222,6 +222,7 @@ class ControlPlane:
         return self._audit_log
 
     def _start_etcd(self) -> None:
+        tick = 100 if self._frugal else 20
         self._spawn(
             self.binaries.etcd,
             "--data-dir=etcd",
@@ -231,9 +232,9 @@ class ControlPlane:
             f"--initial-advertise-peer-urls=unix://{_ETCD_PEER_SOCKET}",
             f"--initial-cluster=default=unix://{_ETCD_PEER_SOCKET}",
             "--enable-grpc-gateway=false",
-            # A lone member has nobody to wait for before it elects itself.
-            "--heartbeat-interval=20",
-            "--election-timeout=100",
+            # A lone member has nobody to wait for before it elects itself, but each tick costs.
+            f"--heartbeat-interval={tick}",
+            f"--election-timeout={5 * tick}",
             *(["--unsafe-no-fsync"] if self._frugal else []),
         )
         # The API server backs off for a second if it finds no socket.
