@@ -1,15 +1,18 @@
 """When a fix for nodes has to wait, and what its status says meanwhile."""
 
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 
 from nodesmith.compliance import marks
 from nodesmith.compliance.api import ComplianceRemediation
+from nodesmith.compliance.controllers.remediation_batch import reconcile_batch
 from nodesmith.compliance.remediation.closure import closure_for, held_status, is_held
 from nodesmith.compliance.remediation.pools import GROUP, MachineConfigPool
 from nodesmith.disruption.census import Census, census_of
 from nodesmith.kube.snapshot import Snapshot
+from nodesmith.runtime.brake import Brake
 from tests.compliance.suites.builders import remediation
 from tests.disruption.test_budget import AT, BAD_SELECTOR, NIGHTS, policy
 from tests.support.builders import build, node
@@ -92,3 +95,16 @@ def test_the_state_of_a_fix_that_waits(apply, has_record, before, after):
     status = held_status(subject, "closed")
     assert (status.application_state, is_held(status)) == (after, True)
     assert not is_held(subject.status)
+
+
+async def test_a_pause_that_ends_while_it_is_reported_does_not_strand_the_pool():
+    brake = Brake()
+    brake.set("paused")
+
+    async def resume(*_):
+        brake.set("")
+
+    metadata = {"name": "worker", "annotations": {marks.PAUSED_FOR: "ours"}}
+    view = Snapshot([build(MachineConfigPool, {"metadata": metadata, "spec": {"paused": True}})])
+    context = SimpleNamespace(cache=view, brake=brake, events=SimpleNamespace(warning_once=resume))
+    assert await reconcile_batch(context, None, "ours") == timedelta(seconds=1)

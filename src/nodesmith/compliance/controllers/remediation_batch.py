@@ -26,6 +26,8 @@ from nodesmith.kube.scope import Scope
 from nodesmith.runtime.context import Context
 
 REFUSAL_DELAY = timedelta(minutes=1)
+# For a pause that ends while we report it, and so wakes nobody.
+_RESUMED_DELAY = timedelta(seconds=1)
 
 # Trying again at once would not help, so no pool is kept paused for these.
 _LASTING = (ForbiddenError, InvalidError, UnknownStateError)
@@ -95,7 +97,7 @@ async def _finish(
 
 def _closure(context: Context, census: CensusKeeper, pool: MachineConfigPool) -> Closure | None:
     if context.brake.reason:
-        return Closure(context.brake.reason)
+        return Closure(context.brake.reason, _RESUMED_DELAY)
     return closure_for(context.cache, census.current(), pool.config_labels, now())
 
 
