@@ -3,6 +3,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from nodesmith.kube.core import Node
+from nodesmith.kube.decoding import Unreadable
 from nodesmith.kube.interning import Interner
 from nodesmith.kube.meta import Key
 from nodesmith.kube.mirror import Mirror
@@ -58,6 +59,8 @@ def test_a_nodes_heartbeat_is_stored_but_wakes_nobody():
     assert versions(mirror) == {"node": 3}
     [change] = mirror.apply(Changed(node_at(4, "False"), deleted=False))
     assert (change.old.is_down, change.new.is_down) == (False, True)
+    mirror.apply(Changed(Unreadable(Key("node"), "5", "bad"), deleted=False))
+    assert len(mirror.apply(Changed(node_at(6, "False"), deleted=False))) == 1
 
 
 def test_a_late_answer_does_not_revive_a_deleted_object():

@@ -161,15 +161,14 @@ class Mirror(Generic[ObjectT]):
             # The last readable version stays in the store.
             self.unreadable[item.key] = item
             return
-        if self.unreadable:
-            self.unreadable.pop(item.key, None)
+        was_unreadable = bool(self.unreadable) and self.unreadable.pop(item.key, None) is not None
         stored = self.store.get(plain_key(item))
         if stored is None or stored.resource_version != item.resource_version:
             if not is_compact:
                 self._interner.compact(item.metadata)
             item = self._with_our_deletion(item)
             self.store.put(item)
-            if not (item.has_heartbeats and stored and _differ_only_in_version(stored, item)):
+            if was_unreadable or not (stored and _is_heartbeat(stored, item)):
                 yield Change(stored, item)
 
     def _remove(self, key: Key) -> Iterator[Change[ObjectT]]:
@@ -179,7 +178,9 @@ class Mirror(Generic[ObjectT]):
             yield Change(old, None)
 
 
-def _differ_only_in_version(old: ObjectT, new: ObjectT) -> bool:
+def _is_heartbeat(old: ObjectT, new: ObjectT) -> bool:
+    if not new.has_heartbeats:
+        return False
     metadata = replace(old.metadata, resource_version=new.resource_version)
     return replace(old, metadata=metadata) == new
 
