@@ -1,7 +1,8 @@
 # Every target does its own set-up. The machine needs only python3, make and git.
 
 # The image runs a distribution's Python, and one that pyenv built is a quarter slower.
-PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
+# tomllib came with 3.11.
+PYTHON ?= $(shell /usr/bin/python3 -c 'import tomllib' 2>/dev/null && echo /usr/bin/python3 || echo python3)
 BIN := .venv/bin
 # A suite spends part of its time waiting, so more of them run than there are cores.
 JOBS ?= $(shell n=$$(nproc); echo $$((n < 6 ? n + 2 : 8)))
