@@ -144,6 +144,7 @@ async def operating(
     await sandbox.catch_up()
     async with client, open_context(client, sandbox.cache, "nodesmith") as context:
         shared = Shared(context, settings)
+        shared.usage.set_loaded()
         async with background(race(*(each.run(shared) for each in controllers))):
             yield sandbox.cache
 

@@ -1,7 +1,9 @@
 """Keeps the RemoveNode and AddNode actions in step with the plan."""
 
+import asyncio
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
@@ -29,6 +31,7 @@ _FREE_SECONDS = 0.1
 _SETTLING = timedelta(milliseconds=500)
 # Pods come in bursts, and the scheduler may yet find room.
 _PENDING_FOR = timedelta(seconds=5)
+_CHECKPOINT_SECONDS = 10
 _REMOVE, _ADD = Key("RemoveNode"), Key("AddNode")
 
 
@@ -101,6 +104,10 @@ class _Proposer:
     async def _removals(self) -> list[ActionSpec]:
         if len(self._shared.context.cache.list(Node)) < 2:
             return []
+        # A plan needs no history, but beside the thread that reads it the loop would starve.
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_CHECKPOINT_SECONDS):
+                await self._shared.usage.loaded()
         return await self._decide(_REMOVE)
 
     async def _additions(self) -> list[ActionSpec]:
