@@ -7,20 +7,19 @@ from nodesmith.runtime.interpreter import (
     COLLECTION_SECONDS,
     collect_regularly,
     sparing_lasting_objects,
-    without_full_collections,
+    without_collections,
 )
 from tests.support.virtual_time import virtual_time
 
 
-def test_full_collections_resume_after_blocks_that_overlap():
-    before = gc.get_threshold()
-    first, second = without_full_collections(), without_full_collections()
+def test_collections_resume_after_blocks_that_overlap():
+    first, second = without_collections(), without_collections()
     first.__enter__()
     second.__enter__()
-    assert gc.get_threshold()[2] > before[2]
+    assert not gc.isenabled()
     first.__exit__(None, None, None)
     second.__exit__(None, None, None)
-    assert gc.get_threshold() == before
+    assert gc.isenabled()
 
 
 def test_a_cycle_is_spared_in_each_term_and_freed_after_it():
@@ -47,7 +46,7 @@ async def test_an_old_cycle_goes_within_a_minute_but_not_during_a_plan():
     cycle.cause, left = cycle, weakref.ref(cycle)
     gc.collect()
     async with background(collect_regularly()):
-        with without_full_collections():
+        with without_collections():
             del cycle
             await asyncio.sleep(COLLECTION_SECONDS + 1)
             assert left()

@@ -11,7 +11,7 @@ from nodesmith.kube.view import View
 from nodesmith.optimize import kinds
 from nodesmith.optimize.pools import kinds as pool_kinds
 from nodesmith.optimize.pools.fence import unfenced
-from nodesmith.runtime.interpreter import without_full_collections
+from nodesmith.runtime.interpreter import without_collections
 from nodesmith.runtime.turns import turns
 
 _T = TypeVar("_T")
@@ -40,7 +40,7 @@ class _Still(Snapshot):
 async def off_loop(view: View, decide: Callable[[View], _T]) -> _T:
     """A fence is the result of a plan, and must not shape the next, so the copy has none."""
     nodes = list(map(unfenced, view.list(kinds.Node)))
-    with without_full_collections():
+    with without_collections():
         return await _in_thread(view, decide, {kinds.Node: nodes})
 
 

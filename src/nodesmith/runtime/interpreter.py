@@ -10,7 +10,6 @@ from contextlib import contextmanager
 # The loop gives up the interpreter at each system call. While a thread plans, it then waits this
 # many seconds to get it back, and one reconcile makes dozens of calls. The default is 0.005.
 SWITCH_INTERVAL = 0.0002
-_NEVER = 1_000_000
 _LIBC = ctypes.CDLL(None)
 COLLECTION_SECONDS = 60
 
@@ -23,7 +22,7 @@ async def collect_regularly() -> None:
     """Python goes by a count of objects, and a failed request leaves few, with large buffers."""
     while True:
         await asyncio.sleep(COLLECTION_SECONDS)
-        if gc.get_threshold()[2] != _NEVER:
+        if gc.isenabled():
             gc.collect()
             return_free_memory()
 
@@ -48,15 +47,15 @@ def sparing_lasting_objects() -> Iterator[None]:
 
 
 @contextmanager
-def without_full_collections() -> Iterator[None]:
+def without_collections() -> Iterator[None]:
     """For work that keeps all it makes until it ends. Where blocks overlap, the first decides.
 
-    A full collection would free none of that, and stops the loop for tenths of a second.
+    A collection would free none of that, and stops the loop for a tenth of a second or more.
     """
-    young, middle, full = gc.get_threshold()
-    gc.set_threshold(young, middle, _NEVER)
+    was_enabled = gc.isenabled()
+    gc.disable()
     try:
         yield
     finally:
-        if full != _NEVER:
-            gc.set_threshold(young, middle, full)
+        if was_enabled:
+            gc.enable()

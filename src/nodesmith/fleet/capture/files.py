@@ -16,11 +16,12 @@ from nodesmith.fleet.capture.omissions import (
     machine_namespaces,
 )
 from nodesmith.fleet.capture.settings import configured, in_force, installation_among
-from nodesmith.fleet.capture.view import CapturedView, Coverage, Item, without_collection
+from nodesmith.fleet.capture.view import CapturedView, Coverage, Item
 from nodesmith.kube.core import ConfigMap, Node
 from nodesmith.kube.manifests import Manifest, read_manifests
 from nodesmith.kube.meta import Json, now
 from nodesmith.runtime.footprint import Apis
+from nodesmith.runtime.interpreter import without_collections
 
 _KNOWN = {id_of(resource) for resource in RESOURCES}
 # Passing over an old budget would move the pods that it protects.
@@ -29,7 +30,7 @@ _SPELLINGS = {(version, kind.lower()): kind for version, kind in (*_KNOWN, *_ALI
 
 
 def from_files(sources: Sequence[str], config: Json | None = None) -> Capture:
-    with without_collection():
+    with without_collections():
         items = _by_kind(read_manifests(sources))
     config_maps = items.get(id_of(ConfigMap.resource), [])
     openings = [each for each in config_maps if each.name == record.OPENING]

@@ -1,8 +1,6 @@
 """A View of objects that stay JSON until a decision asks for them, as whichever Struct it likes."""
 
-import gc
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 import msgspec
@@ -15,6 +13,7 @@ from nodesmith.kube.manifests import Manifest, ManifestError
 from nodesmith.kube.meta import Key, Model, Object, ObjectT
 from nodesmith.kube.store import Store
 from nodesmith.kube.view import Index, View
+from nodesmith.runtime.interpreter import without_collections
 
 Item = Manifest | bytes
 
@@ -95,7 +94,7 @@ class CapturedView:
     def _fill(self, kind: type[Object]) -> None:
         store: Store[Any] = Store()
         unreadable = {}
-        with without_collection():
+        with without_collections():
             for item in self._items.get(id_of(kind.resource), ()):
                 found = self._decode(kind, item)
                 if isinstance(found, Unreadable):
@@ -124,15 +123,3 @@ def require_whole(view: View, kinds: Iterable[type[Object]]) -> None:
     for kind in kinds:
         for problem in sorted(view.unreadable(kind)):
             raise UnknownStateError(problem)
-
-
-@contextmanager
-def without_collection() -> Iterator[None]:
-    """Making many objects that all stay would have the collector walk them again and again."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

@@ -6,7 +6,6 @@ from importlib import import_module
 
 from nodesmith.fleet.capture import Capture
 from nodesmith.fleet.capture.kinds import BY_AREA, RESOURCES
-from nodesmith.fleet.capture.view import without_collection
 from nodesmith.fleet.plan.applying import Request, lay_over
 from nodesmith.fleet.plan.kinds import bare
 from nodesmith.fleet.plan.records import (
@@ -22,6 +21,7 @@ from nodesmith.fleet.plan.scenario import Forecast, Scenario
 from nodesmith.kube.core import Node
 from nodesmith.kube.errors import UnknownStateError
 from nodesmith.runtime.conditions import name_some
+from nodesmith.runtime.interpreter import without_collections
 
 # Each area's module, which is loaded only if there is something for it to look at.
 _FORECASTS = {
@@ -42,7 +42,7 @@ _CONTENDERS = (
 
 
 def make_plan(capture: Capture, request: Request) -> Plan:
-    with without_collection():
+    with without_collections():
         scenario, said = lay_over(capture, request)
         for area, module in _FORECASTS.items():
             for each in _forecast(scenario, area, module):
