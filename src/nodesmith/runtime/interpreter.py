@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 # The loop gives up the interpreter at each system call. While a thread plans, it then waits this
 # many seconds to get it back, and one reconcile makes dozens of calls. The default is 0.005.
-SWITCH_INTERVAL = 0.0002
+SWITCH_INTERVAL = 0.00002
 _LIBC = ctypes.CDLL(None)
 COLLECTION_SECONDS = 60
 

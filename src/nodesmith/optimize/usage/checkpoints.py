@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 
 from nodesmith.errors import InputError
 from nodesmith.kube.client import Client
@@ -22,6 +23,7 @@ from nodesmith.optimize.api.history import UsageCheckpoint
 from nodesmith.optimize.usage import metrics, shards
 from nodesmith.optimize.usage.shards import Packed
 from nodesmith.optimize.usage.store import UsageStore
+from nodesmith.runtime.turns import turns
 
 MAX_BYTES = 512 * 1024
 WRITE_GAP = 0.5
@@ -69,7 +71,7 @@ class Checkpoints:
         async for page in self._client.pages(UsageCheckpoint, Scope(self.namespace), _PAGE_SIZE):
             for item in page.items:
                 if (shard := shards.shard_named(item.key.name)) is not None:
-                    saved[shard], content[shard] = await asyncio.to_thread(_read, item)
+                    saved[shard], content[shard] = await turns().in_thread(partial(_read, item))
         self.saved = saved
         for shard, histories in content.items():
             self._restore(shard, histories)
