@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import statistics
 import time
 from collections.abc import Awaitable, Iterator
 
@@ -22,10 +23,10 @@ RELABELS_A_SECOND = 20
 async def measure(nodes: int, rest_seconds: int) -> list[Figure]:
     async with replayed(0, 0) as site:
         await converge(site)
-        idle = await _restart(site)
+        idle = await _median_restart(site)
     async with replayed(nodes // 10, nodes // 10 * PODS_A_NODE) as site:
         await converge(site)
-        small = await _restart(site)
+        small = await _median_restart(site)
     async with replayed(nodes, nodes * PODS_A_NODE) as site:
         first, at_rest = await converge_and_rest(site, rest_seconds)
         large = await _restart(site)
@@ -54,6 +55,12 @@ async def _restart(site: Site) -> Cost:
     progress("Restarting the operator")
     async with running(site) as operator:
         return await operator.cost_of_deciding()
+
+
+async def _median_restart(site: Site) -> Cost:
+    """Growth is divided by the difference of two of these, which a single run leaves to chance."""
+    costs = [await _restart(site) for _ in range(3)]
+    return Cost(*map(statistics.median, zip(*costs, strict=True)))
 
 
 async def under_load(site: Site) -> tuple[float, list[Figure]]:
