@@ -2,11 +2,13 @@
 
 import itertools
 import random
+import weakref
 
 import pytest
 
 from benchmarks.packing import large_cluster, spread_trace
-from nodesmith.optimize.consolidation import Options, evacuation, ordering, plan, search
+from nodesmith.optimize.consolidation import Options, evacuation, ordering, plan, planning, search
+from nodesmith.runtime.interpreter import without_collections
 from tests.support import packing
 from tests.support.packing import node, pod, view_of
 from tests.support.plan_verifier import World, amounts, requests, verify
@@ -56,6 +58,21 @@ def test_plans_are_sound_repeatable_and_final(often, rearrange):
             smaller = plan(view_of(without_nodes(result, found.freed_nodes)), options)
             assert (smaller.moves, smaller.freed_nodes) == ((), ()), seed
     assert moved > 20
+
+
+def test_a_plans_memory_is_freed_without_a_collection(monkeypatch):
+    layouts, consolidate = weakref.WeakSet(), planning.consolidate
+
+    def noting(layout, **options):
+        layouts.add(layout)
+        return consolidate(layout, **options)
+
+    monkeypatch.setattr(planning, "consolidate", noting)
+    with without_collections():
+        plans = [plan(view_of(random_cluster(seed, 0.1))) for seed in range(3)]
+        assert len(layouts) == 3
+        plans.clear()
+        assert not layouts
 
 
 def test_a_goal_that_no_order_reaches_leaves_the_next_attempt_sound(monkeypatch):

@@ -1,6 +1,6 @@
 """Frees nodes by moving their pods into room that is there already."""
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -14,6 +14,10 @@ _SAME_SIZE = 1.03
 # In a large cluster, the best of this many nodes is nearly as good as the best of all.
 _WINDOW = 256
 _SHORTLIST = 16
+
+
+def _urgency(weights: Reals, profile: Profile) -> tuple[bool, float]:
+    return bool(profile.ties.follows), -float(profile.demand @ weights)
 
 
 class Evacuator:
@@ -36,11 +40,12 @@ class Evacuator:
         )
         self._turn = 0
         self._shortlists: dict[Profile, list[int]] = {}
-        self._urgency = cache(self._urgency_of)
         self._per_share = np.zeros(len(cluster.resources))
         self._per_share[sizes.rows] = 1 / sizes.demand
         self._weights = np.zeros(len(cluster.resources))
         self._weights[sizes.rows] = sizes.prices / sizes.demand
+        # Of a method, it would be a cycle, and the whole plan would wait for a collection.
+        self._urgency = cache(partial(_urgency, self._weights))
         # The pod that the last failure was about.
         self.stuck: Profile | None = None
 
@@ -83,9 +88,6 @@ class Evacuator:
         """Return all of the free room, with a margin for rounding."""
         spare: Reals = np.maximum(self._cluster.free, 0) @ (self._cluster.staying * (1 + 1e-9))
         return spare
-
-    def _urgency_of(self, profile: Profile) -> tuple[bool, float]:
-        return bool(profile.ties.follows), -float(profile.demand @ self._weights)
 
     def _move_all(self, waiting: list[Profile], node: int, steps: list[Step]) -> bool:
         while waiting:
