@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
 from typing import TypeVar
 
@@ -19,6 +20,7 @@ class Turns:
         self._line = asyncio.Lock()
         self._slice_ends = 0.0
         self._threads = 0
+        self._no_thread = asyncio.Event()
 
     @property
     def is_slice_over(self) -> bool:
@@ -36,10 +38,24 @@ class Turns:
     async def in_thread(self, compute: Callable[[], _T]) -> _T:
         """Run a long computation off the loop. Bulk work slows down meanwhile."""
         self._threads += 1
+        self._no_thread.clear()
         try:
             return await asyncio.to_thread(compute)
         finally:
             self._threads -= 1
+            if not self._threads:
+                self._no_thread.set()
+
+    async def after_threads(self, at_most: float) -> float:
+        """Wait, for work that can, until no computation runs. Return the seconds that it took."""
+        if not self._threads or at_most <= 0:
+            return 0
+        clock = asyncio.get_running_loop().time
+        began = clock()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(at_most):
+                await self._no_thread.wait()
+        return clock() - began
 
 
 def turns() -> Turns:

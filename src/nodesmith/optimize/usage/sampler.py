@@ -20,11 +20,13 @@ from nodesmith.optimize.usage.kubelets import Kubelets
 from nodesmith.optimize.usage.store import ContainerKey, UsageStore
 from nodesmith.optimize.usage.summary import Instance, Reading, cpu_millis
 from nodesmith.optimize.workloads import workload_of
+from nodesmith.runtime.turns import turns
 
 log = structlog.get_logger()
 
 # In intervals.
 _LONGEST_MEAN = 5
+_LONGEST_DELAY = 0.5
 _NOTHING = msgspec.msgpack.encode({})
 _READINGS = msgspec.msgpack.Decoder(dict[Instance, Reading])
 _COUNTERS = msgspec.msgpack.Decoder(dict[Instance, Counters])
@@ -64,10 +66,13 @@ class Sampler:
         async with task_group() as tasks:
             while True:
                 began = clock()
+                latest = began + _LONGEST_DELAY * self._interval
                 names = sorted((node.name for node in self._view.list(Node)), key=phase_of)
                 self._nodes = {name: self._nodes.get(name) or _NodeState() for name in names}
                 for name, state in self._nodes.items():
                     await asyncio.sleep(began + phase_of(name) * self._interval - clock())
+                    # Beside a plan, so many replies would hold up urgent work. The rest move back.
+                    began += await turns().after_threads(at_most=latest - began)
                     if not state.is_busy:
                         state.is_busy = True
                         tasks.create_task(self._visit(name, state))
