@@ -12,6 +12,7 @@ import aiohttp
 from aiohttp import web
 from yarl import URL
 
+from nodesmith.sandbox.network.ending import cut_off
 from nodesmith.sandbox.pki import LOOPBACK
 
 _PASSED_ON = ("Authorization", "Accept", "Content-Type", "Impersonate-User", "User-Agent")
@@ -197,4 +198,4 @@ async def open_gateway(plane):
             yield gateway
         finally:
             gateway.cut(lambda call: True)
-            await runner.cleanup()
+            await cut_off(runner)

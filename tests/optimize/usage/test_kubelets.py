@@ -21,6 +21,7 @@ from nodesmith.optimize.usage.checkpoints import read_checkpoints
 from nodesmith.optimize.usage.kubelets import Kubelets
 from nodesmith.optimize.usage.reachability import kubelet_problem
 from nodesmith.runtime.settings import Duration
+from nodesmith.sandbox.network.ending import cut_off
 from nodesmith.sandbox.node import api
 from nodesmith.sandbox.node.kubelet import SimulatedNode
 from nodesmith.sandbox.pki import Pki
@@ -131,7 +132,7 @@ async def kubelet_at_loopback(pki, answer):
         }
         yield build(Node, {"metadata": {"name": "not-in-the-api"}, "status": status})
     finally:
-        await runner.cleanup()
+        await cut_off(runner)
 
 
 async def test_a_direct_call_trusts_only_the_ca_and_falls_back_on_the_proxy(

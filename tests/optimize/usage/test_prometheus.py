@@ -20,6 +20,7 @@ from nodesmith.optimize.usage.packing import pack
 from nodesmith.optimize.usage.prometheus import Prometheus, PrometheusError
 from nodesmith.optimize.usage.store import ContainerKey, UsageStore
 from nodesmith.runtime.settings import Duration
+from nodesmith.sandbox.network.ending import cut_off
 from nodesmith.sandbox.pki import Pki
 from tests.optimize.usage.running import running
 from tests.support.prometheus import running_prometheus, series
@@ -198,7 +199,7 @@ async def test_the_token_is_read_each_time_and_sent_only_to_a_trusted_server(tmp
                 with pytest.raises(PrometheusError, match=problem):
                     await prometheus.query("1")
     finally:
-        await runner.cleanup()
+        await cut_off(runner)
     assert seen == [("/prefix/api/v1/query", f"Bearer {each}") for each in ("one", "two")]
 
 

@@ -10,6 +10,7 @@ import msgspec
 from aiohttp import web
 
 from nodesmith.kube.meta import Json, Key, now
+from nodesmith.sandbox.network.ending import cut_off
 from nodesmith.sandbox.node.cadvisor import Cadvisor
 from nodesmith.sandbox.node.launcher import Launcher
 from nodesmith.sandbox.node.pod import PodWorker
@@ -52,7 +53,7 @@ class KubeletServer:
             await web.TCPSite(runner, host, 0, ssl_context=tls).start()
             yield runner.addresses[0][1]
         finally:
-            await runner.cleanup()
+            await cut_off(runner)
 
     async def _configz(self, request: web.Request) -> web.Response:
         return web.json_response({"kubeletconfig": self._config()})
