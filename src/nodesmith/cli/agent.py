@@ -135,9 +135,9 @@ def devices(
     _load_logging_without_rich()
     import asyncio
 
-    from nodesmith.devices.agent import memory
     from nodesmith.devices.agent.agent import COMPONENT, run_agent
     from nodesmith.devices.agent.options import AgentOptions
+    from nodesmith.runtime.interpreter import be_frugal
     from nodesmith.runtime.logs import configure_logging
     from nodesmith.runtime.signals import until_stopped
 
@@ -165,6 +165,6 @@ def devices(
         async with connect(kubeconfig, context, COMPONENT) as client:
             await run_agent(client, options)
 
-    memory.be_frugal()
+    be_frugal()
     configure_logging()
     asyncio.run(until_stopped(run()))

@@ -1,4 +1,4 @@
-"""Python's settings for a process that holds a large cluster and must stay responsive."""
+"""Settings of Python and malloc that keep a long-lived process small and responsive."""
 
 import asyncio
 import ctypes
@@ -10,12 +10,26 @@ from contextlib import contextmanager
 # The loop gives up the interpreter at each system call. While a thread plans, it then waits this
 # many seconds to get it back, and one reconcile makes dozens of calls. The default is 0.005.
 SWITCH_INTERVAL = 0.00002
-_LIBC = ctypes.CDLL(None)
 COLLECTION_SECONDS = 60
+_LIBC = ctypes.CDLL(None)
+# From malloc.h.
+_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
 
 
 def tune_interpreter() -> None:
     sys.setswitchinterval(SWITCH_INTERVAL)
+
+
+def be_frugal() -> None:
+    """Keep an agent small, and its pauses short. Call it after the imports, before any thread."""
+    # A full collection would otherwise go through every module, in the middle of some request.
+    gc.collect()
+    gc.freeze()
+    if mallopt := getattr(_LIBC, "mallopt", None):
+        # Each thread would keep a heap of its own, as large as it has ever been.
+        mallopt(_M_ARENA_MAX, 1)
+        # Unless it is set, it rises to the largest block so far, and those then stay in the heap.
+        mallopt(_M_MMAP_THRESHOLD, 512 * 1024)
 
 
 async def collect_regularly() -> None:
