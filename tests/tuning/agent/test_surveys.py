@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from nodesmith.tuning.agent.conditions import after_load
-from nodesmith.tuning.agent.surveys.lookout import Lookout, surveys_of
+from nodesmith.tuning.agent.surveys.patrol import Patrol, surveys_of
 from nodesmith.tuning.resolver.resolve import resolve
 from tests.tuning.agent.rig import tuning
 
@@ -51,14 +51,14 @@ def more_queues(*devices):
 
 
 @pytest.fixture
-def look_out(tmp_path):
+def patrol_after(tmp_path):
     furnish(tmp_path)
     write(tmp_path, units("active") | {"systemctl": "#!/bin/sh\ncat units"})
     (tmp_path / "systemctl").chmod(0o700)
 
     def make(text):
         resolution = resolve("mine", {"mine": text}, None, None)
-        return Lookout(surveys_of(tmp_path, resolution, tmp_path / "systemctl"))
+        return Patrol(surveys_of(tmp_path, resolution, tmp_path / "systemctl"))
 
     return make
 
@@ -104,10 +104,10 @@ def look_out(tmp_path):
         ),
     ],
 )
-def test_what_is_drift(look_out, tmp_path, text, change, expected):
-    lookout = look_out(text)
+def test_what_is_drift(patrol_after, tmp_path, text, change, expected):
+    patrol = patrol_after(text)
     write(tmp_path, change)
-    assert [lookout.check(), lookout.check()] == [(), expected]
+    assert [patrol.check(), patrol.check()] == [(), expected]
 
 
 async def test_drift_is_reported_while_it_lasts_and_degrades_nothing(node, new_tuner):

@@ -11,7 +11,7 @@ from nodesmith.tuning.agent.inspection import NO_FINDINGS, Baseline, inspect, ta
 from nodesmith.tuning.agent.kernel_files import SYSCTL_DIRECTORY, read_value
 from nodesmith.tuning.agent.record import RecordFile
 from nodesmith.tuning.agent.steps import Tuning
-from nodesmith.tuning.agent.surveys.lookout import Lookout, surveys_of
+from nodesmith.tuning.agent.surveys.patrol import Patrol, surveys_of
 from nodesmith.tuning.resolver.result import Resolution
 
 
@@ -24,7 +24,7 @@ class Keeper:
         self._record = record
         self._systemctl = systemctl
         self._resolution = Resolution()
-        self._lookout = Lookout()
+        self._patrol = Patrol()
         self._asked: Asked = {}
         self._baseline: Baseline | None = None
 
@@ -80,20 +80,19 @@ class Keeper:
         self._record.update(in_force=in_force, originals=changed)
         if is_applied:
             self._baseline = take_baseline(self._root, self._asked, changed, host_wins=host_wins)
-            self._repair()
-            self._lookout = Lookout(surveys_of(self._root, self._resolution, self._systemctl))
+            self._repair(self._baseline)
+            self._patrol = Patrol(surveys_of(self._root, self._resolution, self._systemctl))
 
     def verify(self) -> None:
         if self._baseline:
-            self._repair()
-            self.findings = replace(self.findings, changed=self._lookout.check())
+            self._repair(self._baseline)
+            self.findings = replace(self.findings, changed=self._patrol.check())
 
-    def _repair(self) -> None:
-        if self._baseline:
-            history = self._record.current.drift
-            # The monotonic clock lasts as long as the record does: until the next boot.
-            self.findings, history = inspect(self._root, self._baseline, history, time.monotonic())
-            self._record.update(drift=history)
+    def _repair(self, baseline: Baseline) -> None:
+        history = self._record.current.drift
+        # The monotonic clock lasts as long as the record does: until the next boot.
+        self.findings, history = inspect(self._root, baseline, history, time.monotonic())
+        self._record.update(drift=history)
 
     def _unknown(self, asked: Asked) -> list[str]:
         """Return the settings of the host's files for which the profile's value is not known."""

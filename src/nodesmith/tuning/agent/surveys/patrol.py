@@ -28,7 +28,7 @@ def surveys_of(root: Path, resolution: Resolution, systemctl: Path | None) -> li
     ]
 
 
-class Lookout:
+class Patrol:
     """Make it right after a load. It blocks, as does `check`.
 
     What TuneD could not bring about is never watched: a managed interrupt, a missing unit, a number
