@@ -50,7 +50,7 @@ class Store(Generic[ObjectT]):
     def put(self, new: ObjectT) -> ObjectT | None:
         """Store an object, and return the one that it replaces."""
         key = plain_key(new)
-        old = self.pop(key) if key in self._objects else None
+        old = self.pop(key)
         self._objects[key] = new
         for values_of, buckets in self._indexes.items():
             for value in values_of(new):

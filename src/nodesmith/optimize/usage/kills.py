@@ -28,7 +28,7 @@ def has_restarted_or_ended(pod: Pod) -> bool:
 
 def new_oom_kills(before: Pod | None, pod: Pod) -> list[tuple[str, OomKill]]:
     """Return the kills, with their containers' names, that `before` did not show yet."""
-    if not (has_restarted_or_ended(pod) and (shown := set(_shown(pod)))):
+    if not (shown := set(_shown(pod))):
         return []
     kills = []
     for name, at in sorted(shown.difference(_shown(before) if before else ())):

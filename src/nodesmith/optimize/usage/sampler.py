@@ -85,7 +85,7 @@ class Sampler:
     async def _visit(self, name: str, state: _NodeState) -> None:
         try:
             node = self._view.get(Node, name)
-            pods = [pod for pod in self._view.lookup(PODS_BY_NODE, name) if not pod.is_finished]
+            pods = self._pods_on(name).values()
             if node and pods and not node.is_down:
                 await self._sample(node, state)
                 if self._settings.throttling and any(map(_has_cpu_limit, pods)):
