@@ -6,13 +6,12 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+from nodesmith.sandbox import frugal
 from nodesmith.sandbox.binaries import ensure_packages
 from nodesmith.sandbox.downloads import Download, cache_directory
 
 # Exact, since 4.2.1 waits out its whole time-out for a hook that is already deleted.
 VERSION = "4.2.0"
-# Less CPU time, for more memory.
-_FRUGAL = {"GOMAXPROCS": "1", "GOGC": "400"}
 
 
 def ensure_helm() -> Path:
@@ -33,7 +32,7 @@ class Helm:
         return subprocess.run(
             [self.program, *args, *(() if values is None else ["--values=-"])],
             input=json.dumps(values),
-            env={"HOME": str(self.home), **_FRUGAL},
+            env={"HOME": str(self.home), **frugal.GO_COMMAND},
             capture_output=True,
             text=True,
             check=False,

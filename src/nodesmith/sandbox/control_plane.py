@@ -2,7 +2,6 @@
 
 import contextlib
 import http.client
-import os
 import socket
 import ssl
 import subprocess
@@ -14,7 +13,7 @@ from typing import Self
 
 import msgspec
 
-from nodesmith.sandbox import audit
+from nodesmith.sandbox import audit, frugal
 from nodesmith.sandbox.binaries import Binaries
 from nodesmith.sandbox.errors import SandboxError
 from nodesmith.sandbox.network import egress
@@ -26,9 +25,6 @@ _START_SECONDS = 120
 # Socket files in the working directory: etcd has no passwords, and its URLs must have a port.
 _ETCD_SOCKET = "etcd:0"
 _ETCD_PEER_SOCKET = "etcd-peer:0"
-FRUGAL_VARIABLE = "NODESMITH_SANDBOX_FRUGAL"
-# Less CPU time, for more memory and one core a program. Benchmarks must not use it.
-_FRUGAL_GO = {"GOMAXPROCS": "1", "GOGC": "400"}
 # Left out above all is the node lifecycle controller: it would taint Nodes that have no kubelet.
 _CONTROLLERS = (
     "certificatesigningrequest-approving-controller",
@@ -85,7 +81,6 @@ class ControlPlane:
         # For each start of the API server: how many refusals there were before it, and once ready.
         self._starts: list[range] = []
         self._extra_flags = api_server_flags
-        self._frugal = bool(os.environ.get(FRUGAL_VARIABLE))
         self._processes: dict[Path, Process] = {}
         self._held = contextlib.ExitStack()
 
@@ -188,7 +183,8 @@ class ControlPlane:
             capture_output=True,
             encoding="utf-8",
             # This HOME keeps kubectl's cache and preferences away from the user's own.
-            env={"KUBECONFIG": str(self.kubeconfig), "HOME": str(self.directory)},
+            env={"KUBECONFIG": str(self.kubeconfig), "HOME": str(self.directory)}
+            | frugal.if_on(frugal.GO_COMMAND),
             check=False,
         )
         if result.returncode == 0:
@@ -222,7 +218,7 @@ class ControlPlane:
         return self._audit_log
 
     def _start_etcd(self) -> None:
-        tick = 100 if self._frugal else 20
+        tick = 100 if frugal.is_on() else 20
         self._spawn(
             self.binaries.etcd,
             "--data-dir=etcd",
@@ -235,7 +231,7 @@ class ControlPlane:
             # A lone member has nobody to wait for before it elects itself, but each tick costs.
             f"--heartbeat-interval={tick}",
             f"--election-timeout={5 * tick}",
-            *(["--unsafe-no-fsync"] if self._frugal else []),
+            *(["--unsafe-no-fsync"] if frugal.is_on() else []),
         )
         # The API server backs off for a second if it finds no socket.
         self._wait_until((self.directory / _ETCD_SOCKET).exists, self.binaries.etcd)
@@ -293,7 +289,7 @@ class ControlPlane:
             log=self.logs / f"{program.name}.log",
             cwd=self.directory,
             # etcd 3.4 wants the first on Arm.
-            env={"ETCD_UNSUPPORTED_ARCH": "arm64", **(_FRUGAL_GO if self._frugal else {})},
+            env={"ETCD_UNSUPPORTED_ARCH": "arm64", **frugal.if_on(frugal.GO_SERVER)},
         )
         return self._processes[program]
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from nodesmith.compliance.pods.parts import BUILT_IN_CONTENT
 from nodesmith.kube.client import Client
+from nodesmith.sandbox import frugal
 from nodesmith.sandbox.control_plane import ControlPlane
 from nodesmith.sandbox.network.addresses import Place
 from nodesmith.sandbox.node import command
@@ -34,6 +35,7 @@ def confined_environment(home: Path, programs: Path) -> dict[str, str]:
         "AWS_EC2_METADATA_DISABLED": "true",
         "PYTHONSAFEPATH": "1",
         "PYTHONUNBUFFERED": "1",
+        **frugal.if_on(frugal.PYTHON),
     }
 
 
