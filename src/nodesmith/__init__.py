@@ -1,3 +1,3 @@
 """One Kubernetes operator for a node's whole life."""
 
-__version__ = "0.2.1"
+__version__ = "0.2.2"

@@ -10,7 +10,7 @@ import pytest
 
 from nodesmith.sandbox.node.images import PROGRAM
 
-RELEASE = "ab304a58a44407a335538fd9ddec31905d68dd3a"
+RELEASE = "32735f89ae1470e1df01a6258eba1ae868d839d1"
 # Its users may skip those in between.
 FIRST_RELEASE = "4f8fd18df2d169279a4242209cf7d0ac2d2cbf97"
 

@@ -3,7 +3,7 @@ areas: [machines, tuning, devices, compliance, optimize, fleet]
 settings:
   apiVersion: nodesmith.dev/v1alpha1
   kind: Settings
-  image: localhost/nodesmith:0.2.1
+  image: localhost/nodesmith:0.2.2
   log: {level: info, format: auto}
   leaderElection: {duration: 15s, renewDeadline: 10s, retryPeriod: 2s, enabled: true}
   listenAddress: ''
@@ -39,7 +39,7 @@ settings:
     namespace: openshift-cluster-node-tuning-operator
     stock: true
     image: ''
-    releaseVersion: 0.2.1
+    releaseVersion: 0.2.2
     resyncPeriod: 10m0s
     workers: 8
     stockFolders: [/usr/lib/tuned/profiles, /usr/lib/tuned]
