@@ -7,7 +7,12 @@ from hypothesis import HealthCheck, settings
 from nodesmith.cli.startup import collect_less
 
 pytest.register_assert_rewrite("tests.support")
-pytest_plugins = ["tests.support.fixtures", "tests.support.machines", "tests.support.moto"]
+pytest_plugins = [
+    "tests.support.fixtures",
+    "tests.support.machines",
+    "tests.support.moto",
+    "tests.support.ordering",
+]
 
 # No operator of a test may see a TuneD that this machine happens to have.
 os.environ["NODESMITH_STOCK_FOLDERS"] = ""

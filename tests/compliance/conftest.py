@@ -1,15 +1,13 @@
 """One sandbox serves the tests of this folder itself. They come last, so it never idles."""
 
-import shutil
-
 import pytest_asyncio
 
 from nodesmith.compliance import api
 from nodesmith.compliance.settings import ComplianceSettings
 from nodesmith.kube.core import ConfigMap, Pod
 from nodesmith.kube.scope import Scope, collection_path
-from nodesmith.sandbox.sandbox import Sandbox
-from tests.support.fixtures import logs_reported, refusals_reported
+from tests.support.fixtures import refusals_reported
+from tests.support.sharing import lasting_sandbox
 from tests.support.waiting import until_equal
 
 NAMESPACE = ComplianceSettings().namespace
@@ -26,19 +24,17 @@ _CLEARED = (
 
 @pytest_asyncio.fixture(scope="session", loop_scope="session")
 async def shared_sandbox(tmp_path_factory, binaries, openscap):
-    directory = tmp_path_factory.mktemp("sandbox")
     # Or the successor of a killed operator would wait for the lease.
     settings = {"leaderElection": {"enabled": False}}
-    options = {"only": ["compliance"], "operator": False, "audit": True}
-    async with Sandbox(directory, settings=settings, **options) as sandbox:
+    options = {"only": ["compliance"], "operator": False, "settings": settings}
+    async with lasting_sandbox(tmp_path_factory, **options) as sandbox:
         yield sandbox
-    shutil.rmtree(directory / "etcd")
 
 
 @pytest_asyncio.fixture(loop_scope="session")
 async def sandbox(shared_sandbox):
     """It has an operator, and no node or scan. Its tests must run on the session's loop."""
-    with logs_reported(shared_sandbox.control_plane.logs), refusals_reported(shared_sandbox):
+    with refusals_reported(shared_sandbox):
         if not shared_sandbox.operators:
             shared_sandbox.start_operator()
         await _clear(shared_sandbox)

@@ -2,7 +2,6 @@
 
 import json
 import secrets
-from pathlib import Path
 
 import pytest
 
@@ -10,11 +9,6 @@ from nodesmith.disruption.api import DEFINITIONS
 from nodesmith.kube.client import Client
 from nodesmith.kube.credentials import load_credentials
 from tests.disruption.world import World, grant_permissions
-from tests.support.sharing import put_users_last
-
-
-def pytest_collection_modifyitems(items):
-    put_users_last(items, Path(__file__).parent, "cluster")
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,6 @@
 import asyncio
 import contextlib
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
@@ -18,12 +17,7 @@ from nodesmith.kube.meta import Key
 from tests.install.helm import Helm, ensure_helm
 from tests.support.builders import node_body, schemaless_crd
 from tests.support.deployments import deployment_body
-from tests.support.sharing import put_users_last
 from tests.support.waiting import eventually, until_equal
-
-
-def pytest_collection_modifyitems(items):
-    put_users_last(items, Path(__file__).parent, "cluster")
 
 
 class Recorded(Progress):

@@ -1,7 +1,6 @@
 """One API server and one sandbox serve nearly all of the area's tests."""
 
 import shutil
-from pathlib import Path
 
 import pytest
 import pytest_asyncio
@@ -11,26 +10,17 @@ from nodesmith.kube.credentials import load_credentials
 from nodesmith.optimize.api.gitops import Application
 from nodesmith.optimize.kinds import DeploymentConfig
 from nodesmith.optimize.pools.kinds import CLUSTER_API, OPENSHIFT
-from nodesmith.sandbox.control_plane import ControlPlane
 from tests.optimize.clearing import clear_cluster, forget_actions
 from tests.optimize.nodes.rig import serve
 from tests.support.actions import WatchedSandbox
-from tests.support.fixtures import logs_reported
-from tests.support.sharing import put_users_last
-
-
-def pytest_collection_modifyitems(items):
-    put_users_last(items, Path(__file__).parent, "shared_sandbox", "cluster")
+from tests.support.fixtures import bare_cluster
 
 
 @pytest.fixture(scope="session")
 def cluster(tmp_path_factory, binaries):
     """The optimizer looks at a whole cluster, and so cannot share one with other areas' tests."""
-    directory = tmp_path_factory.mktemp("cluster")
-    plane = ControlPlane(directory, binaries, controllers=False, audit=True)
-    with plane, logs_reported(plane.logs):
+    with bare_cluster(tmp_path_factory, binaries) as plane:
         yield plane
-    shutil.rmtree(directory / "etcd")
 
 
 @pytest.fixture

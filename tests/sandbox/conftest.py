@@ -1,14 +1,13 @@
 """One sandbox serves the tests that need neither an operator nor our CRDs."""
 
 import json
-from pathlib import Path
 
 import pytest_asyncio
 
 from nodesmith.kube.core import Node, Pod
 from tests.support.fixtures import refusals_reported
 from tests.support.processes import working_in
-from tests.support.sharing import delete_all, lasting_sandbox, put_users_last
+from tests.support.sharing import delete_all, lasting_sandbox
 from tests.support.waiting import until_equal
 
 _CLEARED = (
@@ -17,10 +16,6 @@ _CLEARED = (
     "/apis/certificates.k8s.io/v1/certificatesigningrequests",
     "/api/v1/namespaces/kube-system/secrets",
 )
-
-
-def pytest_collection_modifyitems(items):
-    put_users_last(items, Path(__file__).parent, "cluster", "bare_sandbox")
 
 
 @pytest_asyncio.fixture(scope="session", loop_scope="session")

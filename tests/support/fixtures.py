@@ -9,6 +9,7 @@ import weakref
 import pytest
 
 from nodesmith.kube.client import Client
+from nodesmith.kube.core import Namespace
 from nodesmith.kube.credentials import load_credentials, tls
 from nodesmith.sandbox.binaries import ensure_binaries
 from nodesmith.sandbox.control_plane import ControlPlane
@@ -90,7 +91,9 @@ def pytest_runtest_call():
 
 
 @contextlib.contextmanager
-def _control_plane(directory, binaries):
+def bare_cluster(tmp_path_factory, binaries):
+    """An audited API server without controllers, for a fixture of any scope."""
+    directory = tmp_path_factory.mktemp("cluster")
     plane = ControlPlane(directory, binaries, controllers=False, audit=True)
     with plane, logs_reported(plane.logs):
         yield plane
@@ -129,14 +132,14 @@ def openscap():
 @pytest.fixture(scope="session")
 def cluster(tmp_path_factory, binaries):
     """An audited API server without controllers, shared by all tests: keep to your `namespace`."""
-    with _control_plane(tmp_path_factory.mktemp("cluster"), binaries) as plane:
+    with bare_cluster(tmp_path_factory, binaries) as plane:
         yield plane
 
 
 @pytest.fixture
 def own_cluster(tmp_path_factory, binaries):
     """The same for one test alone, which may restart it or install any CRD."""
-    with _control_plane(tmp_path_factory.mktemp("cluster"), binaries) as plane:
+    with bare_cluster(tmp_path_factory, binaries) as plane:
         yield plane
 
 
@@ -157,10 +160,10 @@ def port():
 
 
 @pytest.fixture
-def namespace(cluster):
+async def namespace(client):
     """The name of a new namespace in `cluster`."""
     name = f"test-{secrets.token_hex(4)}"
-    cluster.kubectl("create", "namespace", name)
+    await client.create(Namespace, {"metadata": {"name": name}})
     return name
 
 

@@ -31,14 +31,3 @@ async def delete_all(client, *kinds):
 
     for kind in kinds:
         await eventually(lambda kind=kind: is_gone(kind))
-
-
-def put_users_last(items, folder, *fixtures):
-    """Start each of these session fixtures as late as can be, since idle servers cost CPU too."""
-
-    def rank(item):
-        return [name in item.fixturenames for name in reversed(fixtures)]
-
-    places = [index for index, item in enumerate(items) if folder in item.path.parents]
-    for index, item in zip(places, sorted((items[i] for i in places), key=rank), strict=True):
-        items[index] = item

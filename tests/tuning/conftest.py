@@ -2,9 +2,7 @@
 
 import contextlib
 import secrets
-import shutil
 from datetime import timedelta
-from pathlib import Path
 
 import pytest
 import pytest_asyncio
@@ -15,20 +13,15 @@ from nodesmith.kube.client import Client
 from nodesmith.kube.core import Namespace
 from nodesmith.kube.credentials import load_credentials
 from nodesmith.runtime import controller as runtime
-from nodesmith.sandbox.control_plane import ControlPlane
 from nodesmith.tuning import area
 from nodesmith.tuning.controllers import daemonset
 from nodesmith.tuning.kernel import controller as kernel
 from nodesmith.tuning.kernel import wiring as kernel_wiring
 from nodesmith.tuning.performance import wiring as performance
-from tests.support.fixtures import logs_reported, refusals_reported
-from tests.support.sharing import lasting_sandbox, put_users_last
+from tests.support.fixtures import bare_cluster, refusals_reported
+from tests.support.sharing import lasting_sandbox
 from tests.support.tuning import Rig
 from tests.tuning.lending import clear_sandbox, remove_openshift_crds
-
-
-def pytest_collection_modifyitems(items):
-    put_users_last(items, Path(__file__).parent, "cluster", "spare_cluster", "empty_sandbox")
 
 
 @pytest.fixture
@@ -60,13 +53,10 @@ async def tuning_cluster(cluster):
 @pytest_asyncio.fixture(scope="session", loop_scope="session")
 async def spare_cluster(tmp_path_factory, binaries):
     """A second one, which no other area sees: a test may restart it, or make it OpenShift."""
-    directory = tmp_path_factory.mktemp("cluster")
-    with ControlPlane(directory, binaries, controllers=False, audit=True) as plane:
+    with bare_cluster(tmp_path_factory, binaries) as plane:
         async with _admin(plane) as client:
             await install_crds(client, select_areas(["tuning"]))
-        with logs_reported(plane.logs):
-            yield plane
-    shutil.rmtree(directory / "etcd")
+        yield plane
 
 
 @contextlib.asynccontextmanager

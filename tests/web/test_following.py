@@ -1,7 +1,6 @@
 """What is watched and sent, on a real API server and without a browser."""
 
 import json
-import shutil
 import socket
 from contextlib import aclosing, asynccontextmanager, closing
 from functools import partial
@@ -13,7 +12,6 @@ from nodesmith.errors import InputError
 from nodesmith.kube.core import Node
 from nodesmith.kube.meta import Key
 from nodesmith.kube.tasks import task_group
-from nodesmith.sandbox.control_plane import ControlPlane
 from nodesmith.web import cluster as live
 from nodesmith.web import server
 from nodesmith.web.feed import Feed
@@ -21,7 +19,7 @@ from nodesmith.web.pages.fleet import pool_by_labels
 from nodesmith.web.questions import questions_in
 from nodesmith.web.shared import Shared
 from nodesmith.web.stream import lines
-from tests.support.fixtures import logs_reported
+from tests.support.fixtures import bare_cluster
 from tests.support.proxy import faulty_proxy, refusal
 from tests.support.small_fleet import worker
 from tests.support.waiting import eventually, until_equal
@@ -43,10 +41,8 @@ async def asking(source, topic):
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory, binaries):
     """Nodes have no namespace, so the shared cluster may hold those of other tests."""
-    plane = ControlPlane(tmp_path_factory.mktemp("cluster"), binaries, controllers=False)
-    with plane, logs_reported(plane.logs):
+    with bare_cluster(tmp_path_factory, binaries) as plane:
         yield plane
-    shutil.rmtree(plane.directory / "etcd")
 
 
 async def test_only_changes_are_sent_and_only_what_a_page_needs_is_watched(client, monkeypatch):

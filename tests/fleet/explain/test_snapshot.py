@@ -21,9 +21,9 @@ from nodesmith.kube.client import Client
 from nodesmith.kube.credentials import load_credentials
 from nodesmith.kube.errors import UnknownStateError
 from nodesmith.kube.meta import Key
-from nodesmith.sandbox.control_plane import ControlPlane
 from nodesmith.sandbox.node.launcher import NODESMITH
 from tests.support.accounts import account_kubeconfig
+from tests.support.fixtures import bare_cluster
 from tests.support.small_fleet import COMPLIANCE, DEVICES, TUNING, body, scan, small_fleet
 from tests.support.waiting import PATIENCE
 
@@ -49,7 +49,7 @@ async def install_all(plane):
 
 @pytest.fixture(scope="module")
 def plane(tmp_path_factory, binaries):
-    with ControlPlane(tmp_path_factory.mktemp("cluster"), binaries, controllers=False) as plane:
+    with bare_cluster(tmp_path_factory, binaries) as plane:
         asyncio.run(install_all(plane))
         names = (TUNING, DEVICES, COMPLIANCE, "nodesmith")
         fleet = small_fleet()

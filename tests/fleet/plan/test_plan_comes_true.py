@@ -1,6 +1,5 @@
 """Random changes to random clusters: what `plan` says beforehand is what the sandbox then does."""
 
-import asyncio
 import random
 from functools import partial
 
@@ -17,7 +16,7 @@ from nodesmith.fleet.plan.engine import make_plan
 from nodesmith.kube.cache import open_cache
 from nodesmith.kube.core import ConfigMap, Node
 from nodesmith.kube.manifests import dump_manifests
-from nodesmith.kube.scope import EVERYTHING, Scope
+from nodesmith.kube.scope import Scope
 from nodesmith.machines.api import Machine
 from nodesmith.sandbox.standins.nics import Nic
 from nodesmith.tuning.api import Profile
@@ -25,7 +24,8 @@ from nodesmith.tuning.profiles import Progress, progress_of
 from tests.fleet.plan import bodies
 from tests.fleet.plan.support import manifests, of, pool_tuned, tuned
 from tests.support import scap
-from tests.support.waiting import PATIENCE, eventually
+from tests.support.rehearsing import eventually, rehearsing_on
+from tests.support.waiting import PATIENCE
 
 pytestmark = pytest.mark.timeout(900)
 
@@ -102,28 +102,14 @@ class Author:
         return bodies.scan(labels, rule=scap.rule_id("banner"), **content)
 
 
-class Watched:
-    """Lists as a client does, but from a cache."""
+async def once(sandbox, client, check):
+    """Return the first state that passes `check`."""
 
-    def __init__(self, cache):
-        self._cache = cache
-
-    async def list(self, kind, scope=EVERYTHING):
-        found = self._cache.list(kind, scope.namespace)
-        return [it for it in found if scope.label_selector in ("", *it.metadata.labels)]
-
-
-async def once(sandbox, cache, check):
-    """Wait until `check` passes on the server's own lists, which are asked for only when due."""
-
-    async def both():
-        check(await observed(sandbox, Watched(cache)))
-        await asyncio.sleep(0.2)  # It is polled, and each look is many requests.
-        state = await observed(sandbox, sandbox.client)
-        check(state)
+    async def look():
+        check(state := await observed(sandbox, client))
         return state
 
-    return await eventually(both, within=3 * PATIENCE)
+    return await eventually(look, within=3 * PATIENCE)
 
 
 async def observed(sandbox, client):
@@ -227,7 +213,7 @@ async def test_what_is_planned_comes_true(new_sandbox, seed, tmp_path):
         await carry_out(sandbox, [bodies.machine_class(each) for each in ("small", "large")], [])
         start = {(name, "ens1f0.numVfs"): "0" for name in "ab"}
         start |= {(n, f"label.{k}"): "yes" for n in "ab" for k in LABELS if k in author.nodes[n]}
-        until = partial(once, sandbox, cache)
+        until = partial(once, sandbox, rehearsing_on(cache, sandbox.client))
         await until(partial(is_outcome, (start, []), {*"abc"}))
         for _ in range(ROUNDS):
             cordoned.clear()
