@@ -12,6 +12,7 @@ import aiohttp
 from aiohttp import web
 from yarl import URL
 
+from nodesmith.kube.connector import TidyConnector
 from nodesmith.sandbox.network.ending import cut_off
 from nodesmith.sandbox.pki import LOOPBACK
 
@@ -186,7 +187,7 @@ def _pod_of(token):
 async def open_gateway(plane):
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     tls.load_cert_chain(*plane.pki.issue("gateway"))
-    connector, never = aiohttp.TCPConnector(limit=0), aiohttp.ClientTimeout()
+    connector, never = TidyConnector(limit=0), aiohttp.ClientTimeout()
     async with aiohttp.ClientSession(connector=connector, timeout=never) as session:
         gateway = Gateway(plane, session)
         server = web.Server(gateway.handle, handler_cancellation=True, access_log=None)

@@ -9,6 +9,7 @@ import pytest
 
 from nodesmith.fleet.areas import select_areas
 from nodesmith.kube.client import Client
+from nodesmith.kube.connector import TidyConnector
 from nodesmith.kube.core import Lease, Namespace, Node, Pod
 from nodesmith.kube.credentials import load_credentials
 from nodesmith.kube.meta import Key
@@ -52,7 +53,10 @@ def settings(tmp_path):
 async def fetch(port, path, tls=None):
     url = f"{'https' if tls else 'http'}://127.0.0.1:{port}{path}"
     try:
-        async with aiohttp.ClientSession() as session, session.get(url, ssl=tls or True) as answer:
+        async with (
+            aiohttp.ClientSession(connector=TidyConnector()) as session,
+            session.get(url, ssl=tls or True) as answer,
+        ):
             return answer.status, await answer.text()
     except aiohttp.ClientConnectionError as error:
         raise AssertionError(error) from error

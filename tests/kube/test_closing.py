@@ -1,7 +1,10 @@
 from pathlib import Path
 
+import aiohttp
+
 from nodesmith.kube.cache import open_cache
 from nodesmith.kube.client import Client
+from nodesmith.kube.connector import TidyConnector
 from nodesmith.kube.core import ConfigMap, Secret
 from nodesmith.kube.scope import Scope
 
@@ -17,4 +20,15 @@ async def test_cancelled_watches_leave_no_socket_once_the_client_is_closed(clien
         async with cache.watch_all(Scope(namespace), handlers):
             await own.list(ConfigMap, Scope(namespace))
             assert open_sockets() - before
+    assert open_sockets() <= before
+
+
+async def test_an_abandoned_answer_leaves_no_socket_once_any_session_is_closed(client):
+    before, access = open_sockets(), await client.credentials.current()
+    url = f"{access.server}/api/v1/configmaps?watch=1"
+    async with (
+        aiohttp.ClientSession(connector=TidyConnector(), headers=access.headers) as session,
+        session.get(url, ssl=access.tls),
+    ):
+        assert open_sockets() - before
     assert open_sockets() <= before

@@ -9,6 +9,7 @@ import aiohttp
 from aiohttp import web
 
 from nodesmith.kube.client import Client
+from nodesmith.kube.connector import TidyConnector
 from nodesmith.kube.credentials import Access
 
 
@@ -119,7 +120,7 @@ class FaultyProxy:
 @contextlib.asynccontextmanager
 async def faulty_proxy(client):
     """Yield a proxy to the cluster of `client`. Its own `client` goes through it."""
-    async with aiohttp.ClientSession() as session:
+    async with aiohttp.ClientSession(connector=TidyConnector()) as session:
         proxy = FaultyProxy(await client.credentials.current(), session)
         app = web.Application()
         app.router.add_route("*", "/{path:.*}", proxy.handle)

@@ -6,11 +6,9 @@ may have happened can be sent again.
 """
 
 import asyncio
-import socket
 import time
-import weakref
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
-from contextlib import aclosing, asynccontextmanager, suppress
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, field
 from http import HTTPStatus
 from types import SimpleNamespace
@@ -22,12 +20,12 @@ from yarl import URL
 from nodesmith import __version__
 from nodesmith.errors import NodesmithError
 from nodesmith.kube import metrics
+from nodesmith.kube.connector import TidyConnector
 from nodesmith.kube.credentials import Access, Credentials
 from nodesmith.kube.errors import SilenceError, TransportError, api_error
 from nodesmith.kube.throttle import new_bucket
 
 CONNECT_TIMEOUT = 10.0
-_TURNS_TO_CLOSE = 100
 # After so many bytes at once, more may be waiting, and a pause would limit the rate.
 _FLOOD = 128 * 1024
 # So that one watch's backlog holds up nothing else.
@@ -57,7 +55,6 @@ class Transport:
     def __init__(self, credentials: Credentials, user_agent: str) -> None:
         self._credentials = credentials
         self._bucket = new_bucket()
-        self._sockets: weakref.WeakSet[socket.socket] = weakref.WeakSet()
         stages = aiohttp.TraceConfig()
         stages.on_connection_create_end.append(_note_connecting)
         stages.on_request_headers_sent.append(_guard_again)
@@ -65,26 +62,13 @@ class Transport:
         self._session = aiohttp.ClientSession(
             trace_configs=[stages],
             # Callers bound their own requests; a limit here would let watches starve them.
-            connector=aiohttp.TCPConnector(limit=0, socket_factory=self._new_socket),
+            connector=TidyConnector(limit=0),
             cookie_jar=aiohttp.DummyCookieJar(),
             headers={"User-Agent": f"{user_agent}/{__version__}"},
         )
 
     async def close(self) -> None:
         await self._session.close()
-        # A cancelled request's connection waits for the server to end TLS, which the session
-        # does not see to. It would outlive the loop.
-        for lingering in self._sockets:
-            with suppress(OSError):
-                lingering.shutdown(socket.SHUT_RDWR)
-        for _ in range(_TURNS_TO_CLOSE):
-            if any(each.fileno() >= 0 for each in self._sockets):
-                await asyncio.sleep(0)
-
-    def _new_socket(self, address: aiohttp.AddrInfoType) -> socket.socket:
-        opened = socket.socket(*address[:3])
-        self._sockets.add(opened)
-        return opened
 
     async def send(self, request: Request, timeout: float, guard: Callable[[], None]) -> bytes:
         """Return the body of the answer. `guard` runs before each attempt, and may veto it."""

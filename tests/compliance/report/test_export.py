@@ -9,6 +9,7 @@ from nodesmith.compliance.report.unpack import save_report
 from nodesmith.compliance.results.export_protocol import TOKEN_HEADER, hash_token
 from nodesmith.compliance.results.export_server import serve
 from nodesmith.errors import InputError
+from nodesmith.kube.connector import TidyConnector
 
 LARGE = b"<arf>" + b"x" * 3_000_000 + b"</arf>"
 PACKED = bz2.compress(LARGE)
@@ -48,7 +49,9 @@ async def test_the_server_gives_only_reports_and_only_for_its_token(tmp_path):
     (tmp_path / "volume/0/link.xml").symlink_to(tmp_path / "other.xml")
     async with (
         serve(tmp_path / "volume", tmp_path, hash_token("right"), "127.0.0.1", 0) as server,
-        aiohttp.ClientSession(f"https://127.0.0.1:{server.port}") as session,
+        aiohttp.ClientSession(
+            f"https://127.0.0.1:{server.port}", connector=TidyConnector()
+        ) as session,
     ):
 
         async def status(path, token="right"):

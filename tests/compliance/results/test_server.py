@@ -15,6 +15,7 @@ from nodesmith.compliance.results import server, store
 from nodesmith.compliance.results.protocol import NAME_HEADER, tls_context
 from nodesmith.compliance.scanner.job import Server
 from nodesmith.compliance.scanner.upload import UploadError, upload
+from nodesmith.kube.connector import TidyConnector
 from tests.support.scanner import SCAN, certificates
 from tests.support.waiting import eventually, until_equal
 
@@ -27,7 +28,10 @@ async def running(tmp_path):
     volume = tmp_path / "volume"
     volume.mkdir()
     options = {"run": 7, "rotation": 3, "certificates": own, "host": "127.0.0.1"}
-    async with aiohttp.ClientSession() as session, contextlib.AsyncExitStack() as serving:
+    async with (
+        aiohttp.ClientSession(connector=TidyConnector()) as session,
+        contextlib.AsyncExitStack() as serving,
+    ):
         port = await serving.enter_async_context(server.serve(volume, port=0, **options))
         trusted = tls_context(ssl.PROTOCOL_TLS_CLIENT, clients)
 

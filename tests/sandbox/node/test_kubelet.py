@@ -11,6 +11,7 @@ import pytest
 from nodesmith.compliance.pods.parts import BUILT_IN_CONTENT
 from nodesmith.errors import InputError
 from nodesmith.kube.client import Client
+from nodesmith.kube.connector import TidyConnector
 from nodesmith.kube.core import ConfigMap, Lease, Node, Pod
 from nodesmith.kube.credentials import load_credentials
 from nodesmith.kube.errors import ForbiddenError
@@ -302,7 +303,7 @@ async def test_usage_is_served_only_to_holders_of_a_certificate(cluster, pod):
     url = f"{pod.node.url}/stats/summary"
     anonymous, known = (ssl.create_default_context(cafile=cluster.pki.ca_file) for _ in range(2))
     known.load_cert_chain(*cluster.pki.issue("reader"))
-    async with aiohttp.ClientSession() as session:
+    async with aiohttp.ClientSession(connector=TidyConnector()) as session:
         with pytest.raises(aiohttp.ClientError):
             await session.get(url, ssl=anonymous, server_hostname="localhost")
         async with session.get(url, ssl=known, server_hostname="localhost") as response:

@@ -7,6 +7,7 @@ import random
 import aiohttp
 import pytest
 
+from nodesmith.kube.connector import TidyConnector
 from nodesmith.kube.errors import KubeError
 from nodesmith.sandbox.errors import SandboxError
 from nodesmith.sandbox.node.api import PersistentVolume
@@ -34,7 +35,7 @@ async def test_a_claim_is_bound_served_filled_and_deleted(bare_sandbox):
     node = SimulatedNode(sandbox.control_plane, "a", {}, program=PROBE)
     pod = Subject(sandbox.control_plane, client, "default", node)
     proxy = "/api/v1/namespaces/default/pods/p:8443/proxy"
-    async with node.running(), aiohttp.ClientSession() as session:
+    async with node.running(), aiohttp.ClientSession(connector=TidyConnector()) as session:
         with sandbox.storage.paused():
             await pod.add("PersistentVolumeClaim", "c", spec=CLAIM)
             volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "c"}}]

@@ -12,6 +12,7 @@ from nodesmith.compliance.results.protocol import BZIP2, NAME_HEADER, tls_contex
 from nodesmith.compliance.scanner.compression import compressed_if_large
 from nodesmith.compliance.scanner.job import Server
 from nodesmith.errors import NodesmithError
+from nodesmith.kube.connector import TidyConnector
 
 # A Service without endpoints may drop a connection instead of refusing it.
 _TIMEOUT = aiohttp.ClientTimeout(total=300, sock_connect=2, sock_read=60)
@@ -50,7 +51,7 @@ async def upload(report: Path, name: str, server: Server, host: str) -> None:
             cure = "; raise rawResultStorage.size or lower its rotation" if is_full else ""
             raise kind(f"{text[:200]} (HTTP {status}){cure}")
 
-    async with aiohttp.ClientSession(timeout=_TIMEOUT) as session:
+    async with aiohttp.ClientSession(connector=TidyConnector(), timeout=_TIMEOUT) as session:
         await patiently(
             attempt,
             seconds=server.patience,

@@ -10,6 +10,7 @@ import aiohttp
 import msgspec
 
 from nodesmith.errors import InputError
+from nodesmith.kube.connector import TidyConnector
 from nodesmith.kube.json_text import decode_json
 from nodesmith.kube.meta import Json
 from nodesmith.optimize.gitops.access import Access, RemoteError
@@ -51,7 +52,9 @@ class Forge(ABC):
         content: Json = {"params" if method == "GET" else "json": fields}
         try:
             async with (
-                aiohttp.ClientSession(timeout=_TIMEOUT, trust_env=True) as session,
+                aiohttp.ClientSession(
+                    connector=TidyConnector(), timeout=_TIMEOUT, trust_env=True
+                ) as session,
                 session.request(
                     method,
                     url,

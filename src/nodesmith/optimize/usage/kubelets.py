@@ -12,6 +12,7 @@ from yarl import URL
 
 from nodesmith.errors import NodesmithError
 from nodesmith.kube.client import Client
+from nodesmith.kube.connector import TidyConnector
 from nodesmith.kube.errors import NotFoundError, TransportError, api_error
 from nodesmith.kube.scope import object_path
 from nodesmith.optimize.kinds import Node
@@ -42,7 +43,7 @@ class Kubelets:
 
     async def __aenter__(self) -> Self:
         # A connection kept open to each node would cost more than a handshake a minute.
-        connector = aiohttp.TCPConnector(limit=0, force_close=True)
+        connector = TidyConnector(limit=0, force_close=True)
         self._session = aiohttp.ClientSession(connector=connector)
         return self
 

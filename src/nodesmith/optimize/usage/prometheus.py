@@ -12,6 +12,7 @@ import msgspec
 from yarl import URL
 
 from nodesmith.errors import InputError, NodesmithError
+from nodesmith.kube.connector import TidyConnector
 from nodesmith.kube.json_text import decode_json
 from nodesmith.optimize.settings import PrometheusSettings
 from nodesmith.optimize.usage.replies import TooLargeError, read_all, trusting
@@ -84,7 +85,9 @@ class Prometheus:
         self._name = f"Prometheus at {self._url.with_user(None).with_query(None)}"
 
     async def __aenter__(self) -> Self:
-        self._session = aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(TIMEOUT, connect=10))
+        self._session = aiohttp.ClientSession(
+            connector=TidyConnector(), timeout=aiohttp.ClientTimeout(TIMEOUT, connect=10)
+        )
         return self
 
     async def __aexit__(self, *exception: object) -> None:
