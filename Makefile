@@ -7,7 +7,8 @@ BIN := .venv/bin
 # A suite spends part of its time waiting, so more of them run than there are cores.
 JOBS ?= $(shell n=$$(nproc); echo $$((n < 6 ? n + 2 : 8)))
 # The longest start first, so that none is left to run alone at the end.
-LONGEST := $(patsubst %,tests/%/,fleet install optimize compliance machines tuning sandbox devices)
+LONGEST := $(patsubst %,tests/%/,fleet install optimize compliance machines tuning devices sandbox \
+	chaos cli web kube disruption)
 FOUND := $(filter-out tests/e2e/ tests/support/ tests/__pycache__/,$(wildcard tests/test_*.py tests/*/))
 SUITES := $(LONGEST) $(filter-out $(LONGEST),$(FOUND))
 
