@@ -13,6 +13,7 @@ from nodesmith.kube.meta import to_json
 from nodesmith.kube.snapshot import Snapshot
 from nodesmith.machines import bootstrap, deletion, names
 from nodesmith.machines.api import MachineDeployment, MachineSet
+from nodesmith.machines.copies import original_of
 from nodesmith.machines.driver import Instance, ListedInstance
 from nodesmith.machines.in_place import update_turn
 from nodesmith.machines.lifecycle import Clock, Move
@@ -120,6 +121,23 @@ def test_the_fate_of_a_listed_vm(namesake, owner, age, fate):
     strays = find_strays([vm], filter(None, [namesake]), "us", NOW)
     fates = [name for name in ("doomed", "young", "foreign") if getattr(strays, name)]
     assert fates == ([fate] if fate else [])
+
+
+@pytest.mark.parametrize(
+    ("listed", "written", "is_same"),
+    [
+        ("aws:///eu-west-1/i-0a", "aws:///eu-west-1/i-0a", True),
+        ("aws:///eu-west-1/i-0a", "aws:///eu-west-1b/i-0a", True),
+        ("aws:///eu-west-1/i-0a", "aws:///eu-west-1/i-0b", False),
+        ("racks://north/100", "racks://south/100", False),
+    ],
+)
+def test_each_spelling_of_a_vm_marks_a_copy_and_spares_the_vm(listed, written, is_same):
+    original, copy = machine("m", "Running", providerID=listed), machine("c", providerID=written)
+    assert original_of(Snapshot([original, copy]), copy) == (original if is_same else None)
+    vm = ListedInstance(provider_id=listed, machine_name="m", owner="us", created=NOW - MINUTE)
+    strays = find_strays([vm], [machine("m", "Running", providerID=written)], "us", NOW)
+    assert strays.doomed == ([] if is_same else [vm])
 
 
 def test_without_a_mark_of_our_own_no_vm_is_doomed():

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from nodesmith.machines.api import Machine
 from nodesmith.machines.driver import ListedInstance
+from nodesmith.machines.indexes import vm_key
 from nodesmith.machines.lifecycle import UNBORN
 from nodesmith.machines.preservation import is_preserved
 
@@ -23,11 +24,11 @@ def find_strays(
     vms: Iterable[ListedInstance], machines: Iterable[Machine], owner: str, made_before: datetime
 ) -> Strays:
     by_name = {machine.name: machine for machine in machines}
-    in_use = {machine.spec.provider_id for machine in by_name.values()}
+    in_use = {vm_key(machine.spec.provider_id) for machine in by_name.values()}
     strays = Strays()
     for vm in vms:
         namesake = by_name.get(vm.machine_name)
-        if vm.provider_id in in_use or (namesake and _may_want_it(namesake)):
+        if vm_key(vm.provider_id) in in_use or (namesake and _may_want_it(namesake)):
             continue
         if not owner or vm.owner != owner:
             strays.foreign.append(vm)

@@ -31,6 +31,7 @@ from nodesmith.machines.indexes import (
     MACHINES_BY_OWNER,
     MACHINES_BY_VM,
     controller_uid,
+    vm_key,
 )
 from nodesmith.machines.outage import resume_after_outages
 from nodesmith.runtime.controller import Controller, priority_of
@@ -154,7 +155,7 @@ class _Wiring:
 
     def _wake_copies(self, former: Machine) -> None:
         """It has given up its VM: either it was a copy, or one of its copies now stands alone."""
-        if vm := former.spec.provider_id:
+        if vm := vm_key(former.spec.provider_id):
             for machine in (former, *self._cache.lookup(MACHINES_BY_VM, vm, self._namespace)):
                 self._machines.enqueue(machine.key)
                 self._vms.enqueue(machine.key)
