@@ -37,17 +37,15 @@ async def release(settings: MachinesSettings, departure: Departure) -> None:
     has_api = await Discovery(control).serves(Machine.resource)
     machines = await control.list(Machine) if has_api else []
     ours = [each for each in machines if each.metadata.namespace == settings.namespace]
-    in_use = has_api and bool(ours or await control.list(MachineClass, Scope(settings.namespace)))
+    classes = await control.list(MachineClass, Scope(settings.namespace)) if has_api else []
+    in_use = bool(ours or classes)
     if not settings.target_kubeconfig:
         # Another namespace's operator marks its nodes just as we do.
         spared = {each.node_name for each in machines} - {each.node_name for each in ours}
         await _release_nodes(control, ours, spared, in_use=in_use)
     elif settings.target_kubeconfig != NO_TARGET and departure.target:
         await _release_nodes(departure.target, ours, spared=(), in_use=in_use)
-    for namespace in {settings.namespace, *filter(None, settings.secret_namespaces)}:
-        for secret in await control.list(Secret, Scope(namespace)):
-            patch_for = partial(finalizer_patch, finalizer=names.SECRET_FINALIZER, present=False)
-            await revise(control, secret, patch_for)
+    await _release_secrets(control, settings, classes)
     if ours:
         departure.warn(
             f"Machines remain in {settings.namespace}, and their VMs keep running: "
@@ -101,6 +99,18 @@ async def _release_nodes(
         if node.name not in spared and (in_use or not is_claimed_elsewhere(node)):
             await revise(client, node, node_release_patch)
     await end_permits(client, lambda each: _is_ours(each.holder) and each.node not in spared)
+
+
+async def _release_secrets(
+    client: Client, settings: MachinesSettings, classes: Collection[MachineClass]
+) -> None:
+    """In another namespace, a finalizer that no class of ours asks for is another operator's."""
+    named = {key for each in classes for key in each.secret_keys}
+    patch_for = partial(finalizer_patch, finalizer=names.SECRET_FINALIZER, present=False)
+    for namespace in {settings.namespace, *filter(None, settings.secret_namespaces)}:
+        for secret in await client.list(Secret, Scope(namespace)):
+            if namespace == settings.namespace or secret.key in named:
+                await revise(client, secret, patch_for)
 
 
 def _is_ours(holder: str) -> bool:

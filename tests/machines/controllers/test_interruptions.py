@@ -2,7 +2,8 @@
 
 import pytest
 
-from nodesmith.kube.core import Node, Pod
+from nodesmith.kube.core import Namespace, Node, Pod, Secret
+from nodesmith.kube.scope import Scope
 from nodesmith.machines import names
 from nodesmith.machines.api import Machine, MachineClass, MachineDeployment, MachineSet
 from nodesmith.machines.driver import Code, DriverError
@@ -14,10 +15,10 @@ from tests.machines.controllers.test_health import stage, until_tally
 IN_PLACE = {"type": "InPlaceUpdate"}
 
 
-async def uninstall(fleet):
+async def uninstall(fleet, **settings):
     warnings = []
     departure = Departure(fleet.client, None, 1, False, warnings.append, warnings.append)
-    await release(MachinesSettings(namespace=fleet.namespace), departure)
+    await release(MachinesSettings(namespace=fleet.namespace, **settings), departure)
     return "\n".join(warnings)
 
 
@@ -105,3 +106,15 @@ async def test_what_leaves_its_deployment_in_a_rollout_loses_the_marks(fleet, le
         await fleet.mark(leaver, name if leaver is Machine else its_set, labels={"pool": "mine"})
         await fleet.until(Node, name, is_unmarked)
         await fleet.until_phase(name, "Running", "The in-place update is over")
+
+
+async def test_an_uninstall_releases_only_our_secrets_in_a_shared_namespace(fleet):
+    shared = f"{fleet.namespace}-shared"
+    await fleet.client.create(Namespace, {"metadata": {"name": shared}})
+    for name in ("ours", "theirs"):
+        metadata = {"name": name, "namespace": shared, "finalizers": [names.SECRET_FINALIZER]}
+        await fleet.client.create(Secret, {"metadata": metadata})
+    await fleet.add_class(credentialsSecretRef={"name": "ours", "namespace": shared})
+    await uninstall(fleet, secret_namespaces=(shared,))
+    secrets = await fleet.client.list(Secret, Scope(shared))
+    assert [each.name for each in secrets if each.metadata.finalizers] == ["theirs"]
