@@ -32,6 +32,9 @@ class StrayNodeReconciler:
         claimants = cache.lookup(MACHINES_BY_NODE, key.name, settings.namespace)
         if any(own_node(machine, node) for machine in claimants):
             return None
+        if claimant := node.metadata.labels.get(names.MACHINE_NAME_LABEL):
+            # This raises if it cannot be read, whereas the index just lacks it.
+            cache.get(Machine, claimant, settings.namespace)
         patch = finalizer_patch(node, names.NODE_FINALIZER, present=False)
         in_use = any(cache.list(kind, settings.namespace) for kind in (MachineClass, Machine))
         deleted = node.metadata.deletion_timestamp

@@ -20,10 +20,10 @@ class Vacancies:
 
     async def leave(self, machine: Machine, node: Node) -> None:
         """Call it before the VM goes, since a cloud controller may then delete the Node."""
-        if not await self._ledger.has_budget(node.name):
-            return
-        # A pool that cannot be read replaces nothing, and must not hold up a deletion.
+        # A pool or a policy that cannot be read must not hold up a deletion that has its permit.
         with suppress(UnknownStateError):
+            if not await self._ledger.has_budget(node.name):
+                return
             if not (pool := pool_name_of(self._view, machine)):
                 return
             found, stays = muster(self._view, pool), self._stays()
