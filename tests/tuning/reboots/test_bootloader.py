@@ -1,15 +1,18 @@
 """Edits of a simulated host's bootloader."""
 
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from nodesmith.errors import InputError
+from nodesmith.kube.tasks import background
 from nodesmith.sandbox.standins import install_programs, seed_host
 from nodesmith.sandbox.standins.boot import boot_afresh, seed_boot, use_grubby
 from nodesmith.tuning.agent.bootloader import DROP_IN, RECORD, Bootloader, drop_in
 from nodesmith.tuning.agent.bootloader_host import BootloaderError, Host
 from nodesmith.tuning.reboots.arguments import refusal, running, unquoted
+from tests.support.waiting import eventually
 
 
 class Machine:
@@ -189,3 +192,13 @@ async def test_a_link_out_of_the_host_is_not_followed(machine, tmp_path):
     with pytest.raises(BootloaderError, match="leads out"):
         await machine.boot_with("a=1")
     assert list((tmp_path / "outside").iterdir()) == []
+
+
+async def test_a_cancelled_program_is_gone_before_the_caller_goes_on(tmp_path):
+    chroot, pid = tmp_path / "chroot", tmp_path / "pid"
+    chroot.write_text("#!/bin/sh\necho $$ >pid\nexec sleep 600\n")
+    chroot.chmod(0o755)
+    async with background(Host(tmp_path, str(tmp_path)).run("update-grub")):
+        process = Path("/proc", await eventually(lambda: pid.read_text().strip()))
+        assert process.exists()
+    assert not process.exists()
