@@ -35,8 +35,8 @@ PATIENCE = 30.0
 _TOKEN = "k3j9x1.q8w7e6r5t4y3u2i1"
 _USER_DATA = f"#!/bin/sh\njoin --token {_TOKEN}\n".encode()
 _CLOCK_SKEW = timedelta(minutes=5)
-# Shorter values, such as "true", turn up in any text.
-_SHORTEST_SECRET = 8
+# The operator also redacts shorter values, but those could fail a driver by chance.
+_SHORTEST_LEAK = 8
 
 
 class ConformanceError(AssertionError):
@@ -279,7 +279,7 @@ async def secrets_appear_in_no_result_or_error(driver: Driver, blueprint: Bluepr
     telltales = [
         text
         for value in values
-        if len(value.strip()) >= _SHORTEST_SECRET
+        if len(value.strip()) >= _SHORTEST_LEAK
         for text in (value.strip().decode(errors="replace"), base64.b64encode(value).decode())
     ]
 
