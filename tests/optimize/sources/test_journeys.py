@@ -15,6 +15,7 @@ from nodesmith.kube.meta import Resource
 from nodesmith.optimize.api.gitops import Application
 from nodesmith.optimize.api.orm import LegacyMapping, Locator, OperatorResourceMapping
 from nodesmith.optimize.controllers import orm
+from nodesmith.optimize.gitops import repository
 from nodesmith.optimize.orm.owners import AGGREGATE_LABEL, read_owner
 from nodesmith.optimize.settings import GitSettings
 from nodesmith.runtime.settings import Duration
@@ -212,13 +213,13 @@ async def is_gone(app, suffix):
 async def test_the_token_goes_only_to_its_host_and_into_no_message(
     forge, app, kind, tmp_path, capfd, monkeypatch
 ):
-    wrong, commands, spawn = "not-the-token", [], asyncio.create_subprocess_exec
+    wrong, commands, spawn = "not-the-token", [], repository.spawn
 
     def recording(*command, **options):
         commands.append(command)
         return spawn(*command, **options)
 
-    monkeypatch.setattr(asyncio, "create_subprocess_exec", recording)
+    monkeypatch.setattr(repository, "spawn", recording)
     await deploy_from(forge, app, hosts="git.example", token=wrong, revision="trunk")
     async with committing(forge, app, kind), serving_forge(tmp_path / "other") as other:
         await app.resize()

@@ -10,6 +10,7 @@ from typing import Self
 import msgspec
 
 from nodesmith.errors import NodesmithError
+from nodesmith.kube.children import spawn
 
 # Of processor time, so that a verdict does not depend on the machine's load or the pod's limit.
 MAX_SECONDS = 30.0
@@ -86,7 +87,7 @@ class Engine:
 
 
 async def _start() -> asyncio.subprocess.Process:
-    return await asyncio.create_subprocess_exec(
+    return await spawn(
         *(sys.executable, "-P", "-m", "nodesmith.compliance.cel.worker"),
         stdin=asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,

@@ -9,6 +9,7 @@ from subprocess import DEVNULL, PIPE
 from typing import NamedTuple
 
 from nodesmith.errors import NodesmithError
+from nodesmith.kube.children import spawn
 
 # How much is kept of the start of its stderr, and of the end.
 _LOG_BYTES = 512 * 1024
@@ -37,7 +38,7 @@ async def run_program(
     with ExitStack() as files:
         stdout = files.enter_context(output.open("wb")) if output else DEVNULL
         try:
-            process = await asyncio.create_subprocess_exec(
+            process = await spawn(
                 *command, env=environment, stdin=DEVNULL, stdout=stdout, stderr=PIPE
             )
         except OSError as error:

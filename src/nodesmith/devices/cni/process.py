@@ -8,6 +8,7 @@ from contextlib import closing, suppress
 from typing import NamedTuple, cast
 
 from nodesmith.devices.cni.results import CniError
+from nodesmith.kube.children import spawn_with
 
 MAX_OUTPUT = 1 << 20
 _LOG_BYTES = 2048
@@ -53,9 +54,7 @@ async def run_process(
 ) -> Ended:
     """Raises CniError. However it ends, the plugin no longer runs."""
     try:
-        transport, run = await asyncio.get_running_loop().subprocess_exec(
-            _Run, *command, env=environment, start_new_session=True
-        )
+        transport, run = await spawn_with(_Run, *command, env=environment, start_new_session=True)
     except (OSError, ValueError) as error:
         raise CniError(f"it cannot be run: {error}") from None
     with closing(transport):

@@ -11,6 +11,7 @@ from typing import Annotated
 
 import msgspec
 
+from nodesmith.kube.children import spawn_with
 from nodesmith.kube.credentials.connection import Plugin
 from nodesmith.kube.errors import CredentialsError
 from nodesmith.kube.json_text import decode_json
@@ -112,7 +113,7 @@ async def _start(
 ) -> tuple[asyncio.SubprocessTransport, _Output]:
     interactive = os.isatty(_STDIN) and plugin.interactive_mode != "Never"
     try:
-        return await asyncio.get_running_loop().subprocess_exec(
+        return await spawn_with(
             _Output,
             plugin.command,
             *plugin.args,

@@ -15,6 +15,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from nodesmith.errors import InputError
+from nodesmith.kube.children import spawn
 from nodesmith.optimize.gitops.access import Access, RemoteError
 
 TIMEOUT = 120
@@ -130,7 +131,7 @@ class Repository:
     async def _git(self, *arguments: str, stdin: bytes = b"") -> bytes:
         pipe = asyncio.subprocess.PIPE
         try:
-            process = await asyncio.create_subprocess_exec(
+            process = await spawn(
                 "git",
                 *arguments,
                 env=self._environment,

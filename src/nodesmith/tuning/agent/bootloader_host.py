@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from nodesmith.errors import NodesmithError
+from nodesmith.kube.children import spawn
 from nodesmith.runtime.conditions import shorten
 from nodesmith.runtime.disk import write_whole
 from nodesmith.tuning.agent.programs import find_program
@@ -57,7 +58,7 @@ class Host:
         """Run a program of the host's, chrooted there and with no shell, and return its output."""
         # This refuses the real chroot unless the agent's root is the real one.
         chroot = find_program("chroot", self._root, self._search_path)
-        process = await asyncio.create_subprocess_exec(
+        process = await spawn(
             chroot,
             self.path("."),
             self.locate(program) or program,

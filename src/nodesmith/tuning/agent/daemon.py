@@ -10,6 +10,7 @@ from typing import Self
 
 import structlog
 
+from nodesmith.kube.children import spawn_with
 from nodesmith.tuning.agent.tuned_log import End, Load, is_log_line, quote, read_line
 
 log = structlog.get_logger()
@@ -40,7 +41,7 @@ class Daemon(asyncio.SubprocessProtocol):
         cls, program: Path, root: Path, *, debug: bool, on_news: Callable[[], None]
     ) -> Self:
         daemon = cls(on_news)
-        await daemon._loop.subprocess_exec(
+        await spawn_with(
             lambda: daemon,
             str(program),
             "--no-dbus",

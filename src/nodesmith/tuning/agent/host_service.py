@@ -4,6 +4,7 @@ import asyncio
 from pathlib import Path
 
 from nodesmith.errors import NodesmithError
+from nodesmith.kube.children import spawn
 from nodesmith.tuning.agent.programs import has_systemd
 
 _UNIT = "tuned.service"
@@ -45,7 +46,7 @@ class HostService:
     async def _run(self, verb: str) -> tuple[int, str]:
         if self._systemctl is None:
             return _NO_SUCH_UNIT, ""
-        process = await asyncio.create_subprocess_exec(
+        process = await spawn(
             self._systemctl,
             verb,
             _UNIT,

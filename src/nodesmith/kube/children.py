@@ -1,0 +1,54 @@
+"""Starting programs in a way that is safe to cancel.
+
+Cancelled while it connects the pipes, asyncio kills only the child, and then waits for as long as
+any of that child's own children holds a pipe.
+"""
+
+import asyncio
+import os
+import signal
+from asyncio.subprocess import Process, SubprocessStreamProtocol
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+_P = TypeVar("_P", bound=asyncio.SubprocessProtocol)
+_POLL_SECONDS = 0.01
+
+
+async def spawn(*command: str | Path, limit: int = 2**16, **options: Any) -> Process:
+    """Use it in place of `asyncio.create_subprocess_exec`."""
+    loop = asyncio.get_running_loop()
+    inherited = dict.fromkeys(("stdin", "stdout", "stderr"))
+    transport, streams = await spawn_with(
+        lambda: SubprocessStreamProtocol(limit, loop), *command, **inherited | options
+    )
+    return Process(transport, streams, loop)
+
+
+async def spawn_with(
+    protocol: Callable[[], _P], *command: str | Path, **options: Any
+) -> tuple[asyncio.SubprocessTransport, _P]:
+    """Use it in place of the loop's `subprocess_exec`."""
+    loop = asyncio.get_running_loop()
+    starting = loop.create_task(loop.subprocess_exec(protocol, *command, **options))
+    try:
+        return await asyncio.shield(starting)
+    except asyncio.CancelledError:
+        # Only a few turns of the loop are left, and a second cancellation must not cut them short.
+        while not starting.done():
+            with suppress(asyncio.CancelledError):
+                await asyncio.wait([starting])
+        if not (starting.cancelled() or starting.exception()):
+            await _end(starting.result()[0], whole_group=options.get("start_new_session", False))
+        raise
+
+
+async def _end(transport: asyncio.SubprocessTransport, *, whole_group: bool) -> None:
+    if whole_group:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(transport.get_pid(), signal.SIGKILL)
+    transport.close()
+    while transport.get_returncode() is None:  # noqa: ASYNC110 - Only its protocol is told.
+        await asyncio.sleep(_POLL_SECONDS)

@@ -1,0 +1,42 @@
+import asyncio
+import os
+from asyncio.subprocess import PIPE, SubprocessStreamProtocol
+
+import pytest
+
+from nodesmith.kube.children import spawn, spawn_with
+
+
+async def test_only_the_streams_that_are_asked_for_are_pipes():
+    process = await spawn("sh", "-c", "echo out; exit 3", stdout=PIPE)
+    assert process.stdin is None
+    assert (await process.communicate(), process.returncode) == ((b"out\n", None), 3)
+
+
+async def test_a_missing_program_is_the_callers_error():
+    with pytest.raises(FileNotFoundError):
+        await spawn("/no/such/program")
+
+
+@pytest.mark.parametrize("again", [False, True])
+async def test_a_start_that_is_cancelled_ends_the_childs_own_children(again):
+    loop, (theirs_ended, held) = asyncio.get_running_loop(), os.pipe()
+
+    class Cancelling(SubprocessStreamProtocol):
+        def connection_made(self, transport):
+            super().connection_made(transport)
+            # This blocks, so that the grandchild is there before the start is over.
+            assert os.read(theirs_ended, 1) == b"\n"
+            starting.cancel()
+            if again:
+                loop.call_soon(loop.call_soon, starting.cancel)
+
+    command = ("bash", "-c", f"sleep 600 & echo >&{held}; wait")
+    starting = asyncio.create_task(
+        spawn_with(lambda: Cancelling(1, loop), *command, start_new_session=True, pass_fds=[held])
+    )
+    with pytest.raises(asyncio.CancelledError):
+        await starting
+    os.close(held)
+    with os.fdopen(theirs_ended, "rb") as pipe:
+        assert pipe.read() == b""
