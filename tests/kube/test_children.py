@@ -1,5 +1,6 @@
 import asyncio
 import os
+import signal
 from asyncio.subprocess import PIPE, SubprocessStreamProtocol
 
 import pytest
@@ -21,10 +22,12 @@ async def test_a_missing_program_is_the_callers_error():
 @pytest.mark.parametrize("again", [False, True])
 async def test_a_start_that_is_cancelled_ends_the_childs_own_children(again):
     loop, (theirs_ended, held) = asyncio.get_running_loop(), os.pipe()
+    started = []
 
     class Cancelling(SubprocessStreamProtocol):
         def connection_made(self, transport):
             super().connection_made(transport)
+            started.append(transport)
             # This blocks, so that the grandchild is there before the start is over.
             assert os.read(theirs_ended, 1) == b"\n"
             starting.cancel()
@@ -37,6 +40,7 @@ async def test_a_start_that_is_cancelled_ends_the_childs_own_children(again):
     )
     with pytest.raises(asyncio.CancelledError):
         await starting
+    assert [each.get_returncode() for each in started] == [-signal.SIGKILL]
     os.close(held)
     with os.fdopen(theirs_ended, "rb") as pipe:
         assert pipe.read() == b""

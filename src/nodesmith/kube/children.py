@@ -8,13 +8,14 @@ import asyncio
 import os
 import signal
 from asyncio.subprocess import Process, SubprocessStreamProtocol
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 _P = TypeVar("_P", bound=asyncio.SubprocessProtocol)
 _POLL_SECONDS = 0.01
+_REAPING_SECONDS = 5
 
 
 async def spawn(*command: str | Path, limit: int = 2**16, **options: Any) -> Process:
@@ -36,19 +37,22 @@ async def spawn_with(
     try:
         return await asyncio.shield(starting)
     except asyncio.CancelledError:
-        # Only a few turns of the loop are left, and a second cancellation must not cut them short.
-        while not starting.done():
+        ending = loop.create_task(_end(starting, options.get("start_new_session", False)))
+        # It is brief, and a second cancellation must not cut it short.
+        while not ending.done():
             with suppress(asyncio.CancelledError):
-                await asyncio.wait([starting])
-        if not (starting.cancelled() or starting.exception()):
-            await _end(starting.result()[0], whole_group=options.get("start_new_session", False))
+                await asyncio.wait([ending])
         raise
 
 
-async def _end(transport: asyncio.SubprocessTransport, *, whole_group: bool) -> None:
-    if whole_group:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(transport.get_pid(), signal.SIGKILL)
-    transport.close()
-    while transport.get_returncode() is None:  # noqa: ASYNC110 - Only its protocol is told.
-        await asyncio.sleep(_POLL_SECONDS)
+async def _end(starting: Awaitable[tuple[asyncio.SubprocessTransport, Any]], group: bool) -> None:
+    # A start that fails leaves nothing to end, and a child that is stuck in the kernel cannot be.
+    with suppress(Exception):
+        transport, _ = await starting
+        if group:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(transport.get_pid(), signal.SIGKILL)
+        transport.close()
+        async with asyncio.timeout(_REAPING_SECONDS):
+            while transport.get_returncode() is None:  # noqa: ASYNC110 - Only its protocol is told.
+                await asyncio.sleep(_POLL_SECONDS)
