@@ -9,7 +9,7 @@ import os
 import signal
 from asyncio.subprocess import Process, SubprocessStreamProtocol
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -49,10 +49,11 @@ async def _end(starting: Awaitable[tuple[asyncio.SubprocessTransport, Any]], gro
     # A start that fails leaves nothing to end, and a child that is stuck in the kernel cannot be.
     with suppress(Exception):
         transport, _ = await starting
-        if group:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(transport.get_pid(), signal.SIGKILL)
-        transport.close()
-        async with asyncio.timeout(_REAPING_SECONDS):
-            while transport.get_returncode() is None:  # noqa: ASYNC110 - Only its protocol is told.
-                await asyncio.sleep(_POLL_SECONDS)
+        # Closed first, it would race asyncio's own thread to reap the child.
+        with closing(transport):
+            if group or transport.get_returncode() is None:
+                with suppress(ProcessLookupError, PermissionError):
+                    (os.killpg if group else os.kill)(transport.get_pid(), signal.SIGKILL)
+            async with asyncio.timeout(_REAPING_SECONDS):
+                while transport.get_returncode() is None:  # noqa: ASYNC110 - No event tells of it.
+                    await asyncio.sleep(_POLL_SECONDS)
