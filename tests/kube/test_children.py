@@ -6,6 +6,8 @@ from asyncio.subprocess import PIPE, SubprocessStreamProtocol
 import pytest
 
 from nodesmith.kube.children import spawn, spawn_with
+from tests.support.processes import is_alive
+from tests.support.waiting import eventually
 
 
 async def test_only_the_streams_that_are_asked_for_are_pipes():
@@ -44,3 +46,41 @@ async def test_a_start_that_is_cancelled_ends_the_childs_own_children(again):
     os.close(held)
     with os.fdopen(theirs_ended, "rb") as pipe:
         assert pipe.read() == b""
+
+
+async def test_an_end_does_not_wait_for_a_grandchild_that_holds_the_pipe():
+    child = await spawn("sh", "-c", "sleep 600 & echo $!; wait", stdout=PIPE)
+    grandchild = int(await child.stdout.readline())
+    try:
+        await child.end()
+        assert (child.returncode, await child.stdout.read()) == (-signal.SIGKILL, b"")
+    finally:
+        os.kill(grandchild, signal.SIGKILL)
+
+
+@pytest.mark.parametrize(("then", "code"), [("wait", -signal.SIGKILL), ("exit 3", 3)])
+async def test_an_end_takes_the_group_whether_or_not_its_leader_is_left(then, code):
+    script = f"sleep 600 & echo $!; {then}"
+    child = await spawn("sh", "-c", script, stdout=PIPE, start_new_session=True)
+    grandchild = int(await child.stdout.readline())
+    if code > 0:
+        await eventually(lambda: child.returncode)
+    await child.end()
+    assert child.returncode == code
+    await eventually(lambda: not is_alive(grandchild))
+
+
+async def test_an_end_that_is_cancelled_still_reaps_and_then_says_so():
+    child = await spawn("sleep", "600")
+    ending = asyncio.create_task(child.end())
+    while not ending.done():
+        await asyncio.sleep(0)
+        ending.cancel()
+    assert (ending.cancelled(), child.returncode) == (True, -signal.SIGKILL)
+
+
+async def test_an_end_keeps_the_code_of_a_program_that_is_over():
+    child = await spawn("sh", "-c", "exit 3", stdout=PIPE)
+    await child.communicate()
+    await child.end()
+    assert child.returncode == 3

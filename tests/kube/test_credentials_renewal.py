@@ -3,7 +3,6 @@ import json
 import os
 import pty
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -21,6 +20,7 @@ from tests.support.kubeconfigs import (
     token_of,
     write_kubeconfig,
 )
+from tests.support.processes import is_alive
 from tests.support.waiting import eventually
 
 HANG = "sleep 600 & echo $! > child.new; mv child.new child; wait"
@@ -37,15 +37,8 @@ def plugin(tmp_path):
 
 
 async def child_ends(folder):
-    stat = Path(f"/proc/{int((folder / 'child').read_text())}/stat")
-
-    def ended():
-        try:
-            return ") Z " in stat.read_text()
-        except (FileNotFoundError, ProcessLookupError):
-            return True
-
-    return await eventually(ended)
+    child = int((folder / "child").read_text())
+    return await eventually(lambda: not is_alive(child))
 
 
 @pytest.mark.parametrize("step", [renewal.RECHECK_SECONDS, -3600])

@@ -1,7 +1,7 @@
-"""Starting programs in a way that is safe to cancel.
+"""Starting and ending programs in ways that are safe to cancel.
 
-Cancelled while it connects the pipes, asyncio kills only the child, and then waits for as long as
-any of that child's own children holds a pipe.
+asyncio kills only the child, and then waits for as long as any of that child's own children holds a
+pipe. It does so in `Process.wait`, and when it is cancelled while it connects the pipes.
 """
 
 import asyncio
@@ -13,19 +13,38 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
+from nodesmith.kube.tasks import uninterrupted
+
 _P = TypeVar("_P", bound=asyncio.SubprocessProtocol)
 _POLL_SECONDS = 0.01
+# A child that is stuck in the kernel cannot be ended.
 _REAPING_SECONDS = 5
 
 
-async def spawn(*command: str | Path, limit: int = 2**16, **options: Any) -> Process:
+class Child(Process):
+    """A running program. Await `end` in a `finally`, and it cannot outlive its caller."""
+
+    def __init__(
+        self, transport: asyncio.SubprocessTransport, streams: SubprocessStreamProtocol, group: bool
+    ) -> None:
+        super().__init__(transport, streams, asyncio.get_running_loop())
+        self._connection = transport
+        self._leads_group = group
+
+    async def end(self) -> None:
+        """Kill it, with its group if it leads one. Do nothing if it and its output are over."""
+        if not self._connection.is_closing():
+            await end(self._connection, group=self._leads_group)
+
+
+async def spawn(*command: str | Path, limit: int = 2**16, **options: Any) -> Child:
     """Use it in place of `asyncio.create_subprocess_exec`."""
     loop = asyncio.get_running_loop()
     inherited = dict.fromkeys(("stdin", "stdout", "stderr"))
     transport, streams = await spawn_with(
         lambda: SubprocessStreamProtocol(limit, loop), *command, **inherited | options
     )
-    return Process(transport, streams, loop)
+    return Child(transport, streams, options.get("start_new_session", False))
 
 
 async def spawn_with(
@@ -37,23 +56,29 @@ async def spawn_with(
     try:
         return await asyncio.shield(starting)
     except asyncio.CancelledError:
-        ending = loop.create_task(_end(starting, options.get("start_new_session", False)))
-        # It is brief, and a second cancellation must not cut it short.
-        while not ending.done():
-            with suppress(asyncio.CancelledError):
-                await asyncio.wait([ending])
+        await uninterrupted(_abandon(starting, options.get("start_new_session", False)))
         raise
 
 
-async def _end(starting: Awaitable[tuple[asyncio.SubprocessTransport, Any]], group: bool) -> None:
-    # A start that fails leaves nothing to end, and a child that is stuck in the kernel cannot be.
-    with suppress(Exception):
+async def end(transport: asyncio.SubprocessTransport, *, group: bool) -> None:
+    """Kill a child or its whole group, reap it and close its pipes, even if cancelled."""
+    await uninterrupted(_kill_and_reap(transport, group))
+
+
+async def _abandon(
+    starting: Awaitable[tuple[asyncio.SubprocessTransport, Any]], group: bool
+) -> None:
+    with suppress(Exception):  # A start that fails leaves nothing to end.
         transport, _ = await starting
-        # Closed first, it would race asyncio's own thread to reap the child.
-        with closing(transport):
-            if group or transport.get_returncode() is None:
-                with suppress(ProcessLookupError, PermissionError):
-                    (os.killpg if group else os.kill)(transport.get_pid(), signal.SIGKILL)
-            async with asyncio.timeout(_REAPING_SECONDS):
-                while transport.get_returncode() is None:  # noqa: ASYNC110 - No event tells of it.
-                    await asyncio.sleep(_POLL_SECONDS)
+        await _kill_and_reap(transport, group)
+
+
+async def _kill_and_reap(transport: asyncio.SubprocessTransport, group: bool) -> None:
+    # The transport's own `kill` and `close` would race asyncio's thread to reap the child.
+    with closing(transport), suppress(TimeoutError):
+        if group or transport.get_returncode() is None:
+            with suppress(ProcessLookupError, PermissionError):
+                (os.killpg if group else os.kill)(transport.get_pid(), signal.SIGKILL)
+        async with asyncio.timeout(_REAPING_SECONDS):
+            while transport.get_returncode() is None:  # noqa: ASYNC110 - No event tells of it.
+                await asyncio.sleep(_POLL_SECONDS)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Coroutine, Iterable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar
 
 _T = TypeVar("_T")
@@ -52,6 +52,18 @@ async def gather(jobs: Iterable[Coroutine[Any, Any, _T]]) -> list[_T]:
     else:
         return [task.result() for task in running]
     raise failure
+
+
+async def uninterrupted(job: Coroutine[Any, Any, _T]) -> _T:
+    """Run `job` to its end. Cancellations, however many, wait for that and are then raised."""
+    running = asyncio.create_task(job)
+    try:
+        return await asyncio.shield(running)
+    except asyncio.CancelledError:
+        while not running.done():
+            with suppress(asyncio.CancelledError, Exception):
+                await asyncio.shield(running)
+        raise
 
 
 async def forever() -> None:

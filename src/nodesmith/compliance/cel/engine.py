@@ -4,13 +4,12 @@ import asyncio
 import signal
 import sys
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Self
 
 import msgspec
 
 from nodesmith.errors import NodesmithError
-from nodesmith.kube.children import spawn
+from nodesmith.kube.children import Child, spawn
 
 # Of processor time, so that a verdict does not depend on the machine's load or the pod's limit.
 MAX_SECONDS = 30.0
@@ -53,16 +52,14 @@ class Engine:
     """Use it in `async with`, one question at a time. The worker starts when it is needed."""
 
     def __init__(self) -> None:
-        self._worker: asyncio.subprocess.Process | None = None
+        self._worker: Child | None = None
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *exception: object) -> None:
-        if worker := self._worker:
-            with suppress(ProcessLookupError):
-                worker.kill()
-            await worker.communicate(b"")
+        if self._worker:
+            await self._worker.end()
 
     @property
     def pid(self) -> int | None:
@@ -86,7 +83,7 @@ class Engine:
         raise WorkerError(f"the CEL worker ended with status {status}{cure}")
 
 
-async def _start() -> asyncio.subprocess.Process:
+async def _start() -> Child:
     return await spawn(
         *(sys.executable, "-P", "-m", "nodesmith.compliance.cel.worker"),
         stdin=asyncio.subprocess.PIPE,

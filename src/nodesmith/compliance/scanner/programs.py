@@ -3,7 +3,7 @@
 import asyncio
 import signal
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from typing import NamedTuple
@@ -48,10 +48,7 @@ async def run_program(
             log = await _both_ends(process)
             return Ended(await process.wait(), log.decode(errors="replace"))
     finally:
-        if process.returncode is None:
-            with suppress(ProcessLookupError):
-                process.kill()
-            await process.communicate()
+        await process.end()
 
 
 async def _both_ends(process: asyncio.subprocess.Process) -> bytearray:

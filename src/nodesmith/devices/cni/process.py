@@ -71,6 +71,7 @@ async def run_process(
                 # The whole group, for the plugins that it delegated to.
                 with suppress(ProcessLookupError):
                     os.killpg(transport.get_pid(), signal.SIGKILL)
+                # With no time limit: nothing else may touch the device while it lives.
                 await run.exited.wait()
         with suppress(TimeoutError):
             async with asyncio.timeout(_LINGER_SECONDS):

@@ -4,14 +4,13 @@ import asyncio
 import base64
 import contextlib
 import os
-import signal
 import subprocess
 from datetime import datetime
 from typing import Annotated
 
 import msgspec
 
-from nodesmith.kube.children import spawn_with
+from nodesmith.kube.children import end, spawn_with
 from nodesmith.kube.credentials.connection import Plugin
 from nodesmith.kube.errors import CredentialsError
 from nodesmith.kube.json_text import decode_json
@@ -63,7 +62,9 @@ async def run_plugin(plugin: Plugin, authority: bytes | None, timeout: float | N
     except TimeoutError:
         raise _failure(plugin, f"gave no answer in {timeout:g} s{output.advice()}") from None
     finally:
-        await _stop(transport, output, whole_group=not attended)
+        # Plugins are often scripts, and what hangs is their child.
+        hangs = not (output.exited.is_set() and output.complete.is_set())
+        await end(transport, group=hangs and not attended)
     if code := transport.get_returncode():
         raise _failure(plugin, f"failed with exit code {code}{output.advice()}")
     return _decode(plugin, bytes(output.stdout))
@@ -129,22 +130,6 @@ async def _start(
     except (OSError, ValueError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         raise _failure(plugin, f"cannot be run: {cause}; check it and its exec section") from None
-
-
-async def _stop(
-    transport: asyncio.SubprocessTransport, output: _Output, *, whole_group: bool
-) -> None:
-    try:
-        if not (output.exited.is_set() and output.complete.is_set()):
-            # Plugins are often scripts, and what hangs is their child.
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                if whole_group:
-                    os.killpg(transport.get_pid(), signal.SIGKILL)
-                elif not output.exited.is_set():
-                    os.kill(transport.get_pid(), signal.SIGKILL)
-                await output.exited.wait()
-    finally:
-        transport.close()
 
 
 def _ask(plugin: Plugin, authority: bytes | None, interactive: bool) -> str:

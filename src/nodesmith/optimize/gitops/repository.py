@@ -7,10 +7,9 @@ import asyncio
 import os
 import re
 import shutil
-import signal
 import tempfile
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from datetime import datetime
 from typing import NamedTuple
 
@@ -148,10 +147,7 @@ class Repository:
         except TimeoutError:
             raise RemoteError(f"git {arguments[0]} took more than {TIMEOUT} s") from None
         finally:
-            if process.returncode is None:
-                with suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGKILL)
-                await process.wait()
+            await process.end()
         if process.returncode:
             message = f"git {arguments[0]} failed: {self._access.quote(complaint)}"
             raise (InputError if _LASTING.search(message) else RemoteError)(message)

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-from contextlib import suppress
 from pathlib import Path
 
 from nodesmith.errors import NodesmithError
@@ -14,7 +13,6 @@ from nodesmith.tuning.agent.programs import find_program
 _DIRECTORIES = ("/usr/sbin", "/usr/bin", "/sbin", "/bin")
 _ENVIRONMENT = {"PATH": ":".join(_DIRECTORIES), "LC_ALL": "C", "SYSTEMD_IGNORE_CHROOT": "1"}
 _TIMEOUT = 600.0
-_REAPING_SECONDS = 2
 _QUOTED = 500
 
 
@@ -75,12 +73,7 @@ class Host:
         except TimeoutError:
             raise BootloaderError(f"{program} did not finish in {_TIMEOUT:.0f} s") from None
         finally:
-            if process.returncode is None:
-                process.kill()
-                # Children of its own may keep the pipe open for much longer.
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(_REAPING_SECONDS):
-                        await process.wait()
+            await process.end()
         if process.returncode:
             last_words = shorten(" ".join(output.splitlines()[-3:]), _QUOTED)
             raise BootloaderError(f"{program} ended with {process.returncode}: {last_words}")

@@ -61,7 +61,5 @@ class HostService:
         except TimeoutError:
             raise HostServiceError(f"systemctl {verb} {_UNIT} did not finish") from None
         finally:
-            if process.returncode is None:
-                process.kill()
-                await process.communicate()
+            await process.end()
         return await process.wait(), output.decode(errors="replace").strip()
