@@ -85,7 +85,7 @@ class Sampler:
     async def _visit(self, name: str, state: _NodeState) -> None:
         try:
             node = self._view.get(Node, name)
-            pods = self._pods_on(name).values()
+            pods = self._pods_on(name)
             if node and pods and not node.is_down:
                 await self._sample(node, state)
                 if self._settings.throttling and any(map(_has_cpu_limit, pods)):
@@ -106,7 +106,7 @@ class Sampler:
         readings = await self._kubelets.summary(node)
         earlier, state.readings = _READINGS.decode(state.readings), msgspec.msgpack.encode(readings)
         # By our clock: one node's wrong date must not expire a whole workload's history.
-        now, pods = time.time(), self._pods_on(node.name)
+        now, pods = time.time(), _by_name(self._pods_on(node.name))
         for instance, reading in readings.items():
             before = earlier.get(instance)
             is_repeated = before is not None and before[:3] == reading[:3]
@@ -125,17 +125,16 @@ class Sampler:
     async def _measure_throttling(self, node: Node, state: _NodeState) -> None:
         counters = await self._kubelets.cadvisor(node)
         earlier, state.counters = _COUNTERS.decode(state.counters), msgspec.msgpack.encode(counters)
-        now, pods = time.time(), self._pods_on(node.name)
+        now, pods = time.time(), _by_name(self._pods_on(node.name))
         for instance, current in counters.items():
             if (step := growth(earlier.get(instance), current)) and (
                 key := self._key(pods, instance)
             ):
                 self._store.record(key, steps=(now, *step, current.limit_millis))
 
-    def _pods_on(self, node: str) -> _Pods:
+    def _pods_on(self, node: str) -> list[Pod]:
         """A kubelet speaks only for the pods that the API has on its node."""
-        pods = (pod for pod in self._view.lookup(PODS_BY_NODE, node) if not pod.is_finished)
-        return {(pod.metadata.namespace, pod.metadata.name): pod for pod in pods}
+        return [pod for pod in self._view.lookup(PODS_BY_NODE, node) if not pod.is_finished]
 
     def _key(self, pods: _Pods, instance: Instance, uid: str = "") -> ContainerKey | None:
         if (pod := pods.get((instance.namespace, instance.pod))) is None:
@@ -149,6 +148,10 @@ class Sampler:
             return ContainerKey.of(workload_of(self._view, pod), instance.container)
         except UnknownStateError:
             return None
+
+
+def _by_name(pods: list[Pod]) -> _Pods:
+    return {(pod.metadata.namespace, pod.metadata.name): pod for pod in pods}
 
 
 def _has_cpu_limit(pod: Pod) -> bool:
