@@ -23,7 +23,7 @@ class TidyConnector(aiohttp.TCPConnector):
         self._sockets: weakref.WeakSet[socket.socket] = weakref.WeakSet()
 
     async def close(self, *, abort_ssl: bool = False) -> None:
-        await super().close()
+        await super().close(abort_ssl=abort_ssl)
         for lingering in self._sockets:
             with suppress(OSError):
                 lingering.shutdown(socket.SHUT_RDWR)
