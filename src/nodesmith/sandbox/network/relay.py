@@ -7,6 +7,7 @@ from asyncio import StreamReader, StreamWriter
 from collections.abc import Awaitable, Callable
 
 from nodesmith.kube.tasks import forever, task_group
+from nodesmith.sandbox.network.ending import stop_accepting
 
 Streams = tuple[StreamReader, StreamWriter]
 # Given a client, returns a connection to where it should go, or None to hang up.
@@ -37,8 +38,11 @@ async def relay(listener: socket.socket, route: Route) -> None:
                 connection.close()
                 writer.transport.abort()
 
-        with contextlib.closing(await asyncio.start_server(accept, sock=listener)):
+        server = await asyncio.start_server(accept, sock=listener)
+        try:
             await forever()
+        finally:
+            await stop_accepting(server)
 
 
 async def _connect(client: Streams, route: Route) -> None:

@@ -12,6 +12,7 @@ from nodesmith.devices.agent.sockets import socket_address
 from nodesmith.kube.tasks import forever, race
 from nodesmith.runtime.live import Live
 from nodesmith.sandbox.errors import SandboxError
+from nodesmith.sandbox.network.ending import stop_accepting
 from nodesmith.sandbox.standins.netns import NetworkNamespace
 from nodesmith.sandbox.standins.protowire import Message, encode
 from nodesmith.sandbox.standins.trunk import UNIMPLEMENTED, UNKNOWN, StatusError, Trunk
@@ -91,12 +92,10 @@ class Runtime:
 
     async def stop(self) -> None:
         """Hang up. Pods can still be run and stopped, and no plugin hears of it."""
-        if self._server:
-            self._server.close()
+        if server := self._server:
             self._server = None
             (self.root / SOCKET).unlink(missing_ok=True)
-        # A connection that was just accepted needs a turn to get its session.
-        await asyncio.sleep(0)
+            await stop_accepting(server)
         for session in self._sessions:
             session.cancel()
         await asyncio.gather(*self._sessions, return_exceptions=True)
