@@ -5,6 +5,7 @@ from asyncio.subprocess import PIPE, SubprocessStreamProtocol
 
 import pytest
 
+from nodesmith.kube import children
 from nodesmith.kube.children import spawn, spawn_with
 from tests.support.processes import is_alive
 from tests.support.waiting import eventually
@@ -84,3 +85,17 @@ async def test_an_end_keeps_the_code_of_a_program_that_is_over():
     await child.communicate()
     await child.end()
     assert child.returncode == 3
+
+
+async def test_an_end_neither_fails_nor_waits_if_the_signal_is_refused(monkeypatch):
+    def refuse(pid, number):
+        raise PermissionError
+
+    child = await spawn("sleep", "600")
+    with monkeypatch.context() as patch:
+        patch.setattr(children, "_REAPING_SECONDS", 600)
+        patch.setattr(os, "kill", refuse)
+        await child.end()
+    assert child.returncode is None
+    os.kill(child.pid, signal.SIGKILL)
+    assert await eventually(lambda: child.returncode) == -signal.SIGKILL

@@ -1,7 +1,7 @@
 """Starting and ending programs in ways that are safe to cancel.
 
-asyncio kills only the child, and then waits for as long as any of that child's own children holds a
-pipe. It does so in `Process.wait`, and when it is cancelled while it connects the pipes.
+Python 3.11's asyncio counts a child as gone only when none of its own children holds a pipe. That
+can hang `Process.wait`, and a start that is cancelled while the pipes are being connected.
 """
 
 import asyncio
@@ -32,7 +32,7 @@ class Child(Process):
         self._leads_group = group
 
     async def end(self) -> None:
-        """Kill it, with its group if it leads one. Do nothing if it and its output are over."""
+        """Kill it, with its group if it leads one. One that has ended keeps its return code."""
         if not self._connection.is_closing():
             await end(self._connection, group=self._leads_group)
 
@@ -74,10 +74,11 @@ async def _abandon(
 
 
 async def _kill_and_reap(transport: asyncio.SubprocessTransport, group: bool) -> None:
-    # The transport's own `kill` and `close` would race asyncio's thread to reap the child.
-    with closing(transport), suppress(TimeoutError):
+    # A setuid child may refuse the signal, and then there is nothing to wait for.
+    with suppress(TimeoutError, PermissionError), closing(transport):
         if group or transport.get_returncode() is None:
-            with suppress(ProcessLookupError, PermissionError):
+            # The transport's own `kill` and `close` would race asyncio's thread to reap it.
+            with suppress(ProcessLookupError):
                 (os.killpg if group else os.kill)(transport.get_pid(), signal.SIGKILL)
         async with asyncio.timeout(_REAPING_SECONDS):
             while transport.get_returncode() is None:  # noqa: ASYNC110 - No event tells of it.

@@ -71,7 +71,7 @@ async def run_process(
                 # The whole group, for the plugins that it delegated to.
                 with suppress(ProcessLookupError):
                     os.killpg(transport.get_pid(), signal.SIGKILL)
-                # With no time limit: nothing else may touch the device while it lives.
+                # Unlike `children.end`, with no time limit: it may still be changing the device.
                 await run.exited.wait()
         with suppress(TimeoutError):
             async with asyncio.timeout(_LINGER_SECONDS):
