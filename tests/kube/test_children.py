@@ -49,7 +49,8 @@ async def test_a_start_that_is_cancelled_ends_the_childs_own_children(again):
         assert pipe.read() == b""
 
 
-async def test_an_end_does_not_wait_for_a_grandchild_that_holds_the_pipe():
+async def test_an_end_does_not_wait_for_a_grandchild_that_holds_the_pipe(monkeypatch):
+    monkeypatch.setattr(children, "_REAPING_SECONDS", 600)
     child = await spawn("sh", "-c", "sleep 600 & echo $!; wait", stdout=PIPE)
     grandchild = int(await child.stdout.readline())
     try:
@@ -60,7 +61,7 @@ async def test_an_end_does_not_wait_for_a_grandchild_that_holds_the_pipe():
 
 
 @pytest.mark.parametrize(("then", "code"), [("wait", -signal.SIGKILL), ("exit 3", 3)])
-async def test_an_end_takes_the_group_whether_or_not_its_leader_is_left(then, code):
+async def test_an_end_takes_a_group_that_holds_the_pipe_with_or_without_its_leader(then, code):
     script = f"sleep 600 & echo $!; {then}"
     child = await spawn("sh", "-c", script, stdout=PIPE, start_new_session=True)
     grandchild = int(await child.stdout.readline())

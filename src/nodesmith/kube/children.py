@@ -32,7 +32,10 @@ class Child(Process):
         self._leads_group = group
 
     async def end(self) -> None:
-        """Kill it, with its group if it leads one. One that has ended keeps its return code."""
+        """Kill it, with its group if it leads one. One that has ended keeps its return code.
+
+        Once it has ended and no pipe is held, its group is left alone: the id may be another's.
+        """
         if not self._connection.is_closing():
             await end(self._connection, group=self._leads_group)
 
