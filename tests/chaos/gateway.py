@@ -13,7 +13,7 @@ from aiohttp import web
 from yarl import URL
 
 from nodesmith.kube.connector import TidyConnector
-from nodesmith.sandbox.network.ending import cut_off
+from nodesmith.sandbox.network.serving import serving
 from nodesmith.sandbox.pki import LOOPBACK
 
 _PASSED_ON = ("Authorization", "Accept", "Content-Type", "Impersonate-User", "User-Agent")
@@ -192,11 +192,8 @@ async def open_gateway(plane):
         gateway = Gateway(plane, session)
         server = web.Server(gateway.handle, handler_cancellation=True, access_log=None)
         runner = web.ServerRunner(server, shutdown_timeout=0.1)
-        await runner.setup()
-        try:
-            await web.TCPSite(runner, LOOPBACK, 0, ssl_context=tls, backlog=1024).start()
-            gateway.port = runner.addresses[0][1]
-            yield gateway
-        finally:
-            gateway.cut(lambda call: True)
-            await cut_off(runner)
+        async with serving(runner, LOOPBACK, tls) as gateway.port:
+            try:
+                yield gateway
+            finally:
+                gateway.cut(lambda call: True)

@@ -8,6 +8,8 @@ import subprocess
 
 from aiohttp import web
 
+from nodesmith.sandbox.network.serving import serving
+
 TOKEN = "token-for-tests-3f9a"
 
 _GIT = {
@@ -170,10 +172,6 @@ async def serving_forge(root):
     forge, app = Forge(root), web.Application()
     app.router.add_route("*", "/{path:.*}", forge.handle)
     runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=1)
-    await runner.setup()
-    await web.TCPSite(runner, "127.0.0.1", 0).start()
-    forge.origin = f"http://127.0.0.1:{runner.addresses[0][1]}"
-    try:
+    async with serving(runner, "127.0.0.1") as port:
+        forge.origin = f"http://127.0.0.1:{port}"
         yield forge
-    finally:
-        await runner.cleanup()

@@ -11,6 +11,7 @@ from aiohttp import web
 from nodesmith.kube.client import Client
 from nodesmith.kube.connector import TidyConnector
 from nodesmith.kube.credentials import Access
+from nodesmith.sandbox.network.serving import serving
 
 
 @dataclass
@@ -125,13 +126,11 @@ async def faulty_proxy(client):
         app = web.Application()
         app.router.add_route("*", "/{path:.*}", proxy.handle)
         runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1)
-        await runner.setup()
-        try:
-            await web.TCPSite(runner, "127.0.0.1", 0).start()
-            async with Client(_Plain(f"http://127.0.0.1:{runner.addresses[0][1]}")) as proxy.client:
-                yield proxy
-        finally:
-            await runner.cleanup()
+        async with (
+            serving(runner, "127.0.0.1") as port,
+            Client(_Plain(f"http://127.0.0.1:{port}")) as proxy.client,
+        ):
+            yield proxy
 
 
 def refusal(status, retry_after=None):

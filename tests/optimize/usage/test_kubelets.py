@@ -21,7 +21,7 @@ from nodesmith.optimize.usage.checkpoints import read_checkpoints
 from nodesmith.optimize.usage.kubelets import Kubelets
 from nodesmith.optimize.usage.reachability import kubelet_problem
 from nodesmith.runtime.settings import Duration
-from nodesmith.sandbox.network.ending import cut_off
+from nodesmith.sandbox.network.serving import serving
 from nodesmith.sandbox.node import api
 from nodesmith.sandbox.node.kubelet import SimulatedNode
 from nodesmith.sandbox.pki import Pki
@@ -123,16 +123,12 @@ async def kubelet_at_loopback(pki, answer):
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     tls.load_cert_chain(*pki.issue("kubelet"))
     runner = web.ServerRunner(web.Server(answer, handler_cancellation=True), shutdown_timeout=0.1)
-    await runner.setup()
-    try:
-        await web.TCPSite(runner, "127.0.0.1", 0, ssl_context=tls).start()
+    async with serving(runner, "127.0.0.1", tls) as port:
         status = {
             "addresses": [{"type": "InternalIP", "address": "127.0.0.1"}],
-            "daemonEndpoints": {"kubeletEndpoint": {"Port": runner.addresses[0][1]}},
+            "daemonEndpoints": {"kubeletEndpoint": {"Port": port}},
         }
         yield build(Node, {"metadata": {"name": "not-in-the-api"}, "status": status})
-    finally:
-        await cut_off(runner)
 
 
 async def test_a_direct_call_trusts_only_the_ca_and_falls_back_on_the_proxy(

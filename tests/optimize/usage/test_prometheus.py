@@ -20,7 +20,7 @@ from nodesmith.optimize.usage.packing import pack
 from nodesmith.optimize.usage.prometheus import Prometheus, PrometheusError
 from nodesmith.optimize.usage.store import ContainerKey, UsageStore
 from nodesmith.runtime.settings import Duration
-from nodesmith.sandbox.network.ending import cut_off
+from nodesmith.sandbox.network.serving import serving
 from nodesmith.sandbox.pki import Pki
 from tests.optimize.usage.running import running
 from tests.support.prometheus import running_prometheus, series
@@ -182,11 +182,8 @@ async def test_the_token_is_read_each_time_and_sent_only_to_a_trusted_server(tmp
 
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     tls.load_cert_chain(*pki.issue("prometheus"))
-    runner = web.ServerRunner(web.Server(answer))
-    await runner.setup()
-    try:
-        await web.TCPSite(runner, "127.0.0.1", 0, ssl_context=tls).start()
-        url = f"https://127.0.0.1:{runner.addresses[0][1]}/prefix/"
+    async with serving(web.ServerRunner(web.Server(answer)), "127.0.0.1", tls) as port:
+        url = f"https://127.0.0.1:{port}/prefix/"
         for content, ca, problem in [
             ("one", "", "certificate is not trusted"),
             ("a\nb", pki.ca_file, "one token, on one line"),
@@ -198,8 +195,6 @@ async def test_the_token_is_read_each_time_and_sent_only_to_a_trusted_server(tmp
                 token.write_text(content, encoding="utf-8")
                 with pytest.raises(PrometheusError, match=problem):
                     await prometheus.query("1")
-    finally:
-        await cut_off(runner)
     assert seen == [("/prefix/api/v1/query", f"Bearer {each}") for each in ("one", "two")]
 
 

@@ -13,6 +13,7 @@ from nodesmith.kube.tasks import task_group
 from nodesmith.machines.driver import Code, DriverError
 from nodesmith.sandbox.cloud.cloud import Boot, Cloud
 from nodesmith.sandbox.cloud.wire import TOKEN_KEY, Call, Failure, Operation
+from nodesmith.sandbox.network.serving import serving
 
 _LOOPBACK = "127.0.0.1"
 
@@ -26,14 +27,14 @@ async def open_cloud(boot: Boot | None = None) -> AsyncIterator[Cloud]:
         app = web.Application()
         app.router.add_post("/v1/{operation}", api.handle)
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
-        await runner.setup()
         try:
-            await web.TCPSite(runner, _LOOPBACK, 0, backlog=1024).start()
-            cloud.endpoint = f"http://{_LOOPBACK}:{runner.addresses[0][1]}"
-            yield cloud
+            async with serving(runner, _LOOPBACK) as port:
+                cloud.endpoint = f"http://{_LOOPBACK}:{port}"
+                try:
+                    yield cloud
+                finally:
+                    await api.close()
         finally:
-            await api.close()
-            await runner.cleanup()
             await cloud.switch_off(*cloud.vms)
 
 

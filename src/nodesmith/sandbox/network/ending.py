@@ -2,10 +2,6 @@
 
 import asyncio
 from contextlib import closing
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from aiohttp import web
 
 # From the accept, one to get a transport and one to reach the server's callback.
 _TURNS_TO_ARRIVE = 2
@@ -18,17 +14,3 @@ async def stop_accepting(server: asyncio.Server) -> None:
             asyncio.get_running_loop().remove_reader(listener.fileno())
         for _ in range(_TURNS_TO_ARRIVE):
             await asyncio.sleep(0)
-
-
-async def cut_off(runner: "web.BaseRunner") -> None:
-    """Stop as a power cut would.
-
-    A polite end of TLS waits for each client's answer, and its socket would outlive the loop.
-    """
-    for site in runner.sites:
-        await site.stop()
-    for connection in runner.server.connections if runner.server else ():
-        if connection.transport:
-            connection.transport.abort()
-    await asyncio.sleep(0)
-    await runner.cleanup()

@@ -10,7 +10,7 @@ import msgspec
 from aiohttp import web
 
 from nodesmith.kube.meta import Json, Key, now
-from nodesmith.sandbox.network.ending import cut_off
+from nodesmith.sandbox.network.serving import serving
 from nodesmith.sandbox.node.cadvisor import Cadvisor
 from nodesmith.sandbox.node.launcher import Launcher
 from nodesmith.sandbox.node.pod import PodWorker
@@ -48,12 +48,8 @@ class KubeletServer:
         runner = web.AppRunner(
             app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1
         )
-        await runner.setup()
-        try:
-            await web.TCPSite(runner, host, 0, ssl_context=tls).start()
-            yield runner.addresses[0][1]
-        finally:
-            await cut_off(runner)
+        async with serving(runner, host, tls) as port:
+            yield port
 
     async def _configz(self, request: web.Request) -> web.Response:
         return web.json_response({"kubeletconfig": self._config()})

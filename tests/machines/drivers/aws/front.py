@@ -9,6 +9,8 @@ from xml.sax.saxutils import escape
 import aiohttp
 from aiohttp import web
 
+from nodesmith.sandbox.network.serving import serving
+
 _NOTHING = "<DescribeInstancesResponse><reservationSet/></DescribeInstancesResponse>"
 
 
@@ -105,11 +107,6 @@ async def open_front(behind):
         front = Front(session, behind)
         app = web.Application()
         app.router.add_post("/", front.handle)
-        runner = web.AppRunner(app, access_log=None)
-        await runner.setup()
-        try:
-            await web.TCPSite(runner, "127.0.0.1", 0).start()
-            front.url = f"http://127.0.0.1:{runner.addresses[0][1]}"
+        async with serving(web.AppRunner(app, access_log=None), "127.0.0.1") as port:
+            front.url = f"http://127.0.0.1:{port}"
             yield front
-        finally:
-            await runner.cleanup()
