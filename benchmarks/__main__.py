@@ -41,7 +41,8 @@ parser.add_argument("--nodes", type=int, default=1000)
 parser.add_argument("--pods", type=int, default=10_000)
 parser.add_argument("--machines", type=int, default=500)
 parser.add_argument("--large-nodes", type=int, default=5000, help="With 30 pods each.")
-parser.add_argument("--rest-seconds", type=int, default=30)
+# Whole minutes, as garbage is collected once in each.
+parser.add_argument("--rest-seconds", type=int, default=120)
 parser.add_argument("--trace", type=Path, help="A folder with nodes.csv.xz and pods.csv.xz.")
 arguments = parser.parse_args()
 

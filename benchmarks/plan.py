@@ -12,7 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from benchmarks.population import PODS_PER_WORKLOAD, node_name, running_node, running_pod
-from benchmarks.report import Figure, progress
+from benchmarks.report import Figure, peak_memory_mib, progress
 from nodesmith.fleet.capture import Installation, record
 from nodesmith.fleet.capture.kinds import BY_AREA, RESOURCES
 from nodesmith.fleet.capture.view import Coverage
@@ -124,12 +124,14 @@ def _run(folder: Path, nodes: int, pods: int, target: float) -> list[Figure]:
     if found != (0, nodes * (SYSCTLS + 1), pods):
         raise RuntimeError(f"the plan is wrong: {found}, {plan['errors']}, {plan['warnings']}")
     size = f"{nodes} nodes, {snapshot.stat().st_size / 2**20:.0f} MiB"
-    return [
+    figures = [
         Figure(f"Time, {size}", elapsed, "s", target=target),
         Figure(f"CPU time, {size}", usage.ru_utime + usage.ru_stime, "s"),
-        # A child's peak starts at its parent's, so this is an upper bound for a small snapshot.
-        Figure(f"Peak memory, {size}", usage.ru_maxrss / 1024, "MiB"),
     ]
+    # A child's peak starts at its parent's, so a lower one cannot be seen.
+    if (peak := usage.ru_maxrss / 1024) > peak_memory_mib(os.getpid()):
+        figures.append(Figure(f"Peak memory, {size}", peak, "MiB"))
+    return figures
 
 
 def _measure(nodes: int, pods: int) -> list[Figure]:

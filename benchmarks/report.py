@@ -23,7 +23,10 @@ class Figure:
 
     @property
     def score(self) -> float:
-        return self.value / self.baseline if self.baseline else self.value
+        """Nothing is a multiple of zero, so such a baseline gives no ratio and meets no target."""
+        if self.baseline is None:
+            return self.value
+        return self.value / self.baseline if self.baseline else math.nan
 
     @property
     def is_met(self) -> bool:
@@ -38,7 +41,7 @@ def show(title: str, figures: Sequence[Figure]) -> None:
             figure.name,
             f"{figure.value:.4g} {figure.unit}",
             f"{figure.baseline:.4g} {figure.unit}, {figure.baseline_name}" if has_baseline else "",
-            f"{figure.score:.2f}" if has_baseline else "",
+            f"{figure.score:.2f}" if figure.baseline else "",
             f"≤ {figure.target:g} {'' if has_baseline else figure.unit}" if has_target else "",
             ("met" if figure.is_met else "MISSED") if has_target else "",
         )
