@@ -306,6 +306,6 @@ async def test_it_runs_as_gardener_deploys_it(
         assert lease.spec.lease_duration_seconds == 17
         process.send_signal(signal.SIGTERM)
         assert await process.wait() == 0
-    assert "area crashed" not in process.log.read_text()
+    assert not re.search("area (crashed|interrupted)", process.log.read_text())
     account = f"system:serviceaccount:{namespace}:manager"
     assert "leases" in {write.resource for write in cluster.writes() if write.user == account}

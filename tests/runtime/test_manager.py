@@ -1,13 +1,18 @@
 """Areas beside the operators that they replace, and what that means for readiness."""
 
 import contextlib
+from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
+from structlog.testing import capture_logs
 
 from nodesmith.kube.cache import open_cache
 from nodesmith.kube.core import Deployment
+from nodesmith.kube.errors import TransportError, api_error
 from nodesmith.kube.meta import Key
 from nodesmith.kube.tasks import background, forever
+from nodesmith.runtime import manager as manager_module
 from nodesmith.runtime.lease import LeaseTiming
 from nodesmith.runtime.manager import Area, Manager
 from nodesmith.runtime.rival import APP_LABEL, APP_NAME, rivalry
@@ -93,3 +98,58 @@ async def test_idle_areas_fail_readiness_only_while_no_other_works(
         await until_equal(lambda: (running, manager.unready()), ({"working"}, []))
         await client.create(Deployment, deployment_body("later", namespace))
         await until_equal(lambda: len(manager.unready()), 3)
+
+
+@pytest.fixture
+def restarts(monkeypatch):
+    """The count of failures in a row at each restart, none of which waits."""
+    counts = []
+
+    def delay(failures):
+        counts.append(failures)
+        return 0
+
+    backoff = SimpleNamespace(first=0, ceiling=float("inf"), delay=delay)
+    monkeypatch.setattr(manager_module, "RESTART", backoff)
+    return SimpleNamespace(backoff=backoff, counts=counts)
+
+
+def failing_first(area, *errors):
+    pending = list(errors)
+
+    async def run(context):
+        if pending:
+            raise pending.pop(0)
+        await area.run(context)
+
+    return replace(area, run=run)
+
+
+@pytest.mark.parametrize(
+    ("error", "event", "level"),
+    [
+        (api_error(b"", 401), "area interrupted", "warning"),
+        (api_error(b"", 429), "area interrupted", "warning"),
+        (api_error(b"", 500), "area interrupted", "warning"),
+        (TransportError("no answer"), "area interrupted", "warning"),
+        (KeyError("a bug"), "area crashed", "error"),
+    ],
+)
+async def test_an_area_that_fails_starts_again_and_only_a_bug_is_a_crash(
+    client, area, running, restarts, error, event, level
+):
+    with capture_logs() as logs:
+        async with managing(client, failing_first(area("a"), error)) as manager:
+            await until_equal(lambda: (running, manager.unready()), ({"a"}, []))
+    loud = [each for each in logs if each["log_level"] in ("warning", "error")]
+    assert [(each["event"], each["log_level"]) for each in loud] == [(event, level)]
+
+
+@pytest.mark.parametrize(("long_run", "counts"), [(float("inf"), [1, 2, 3]), (0, [1, 1, 1])])
+async def test_a_long_run_forgives_earlier_failures(
+    client, area, running, restarts, long_run, counts
+):
+    restarts.backoff.ceiling = long_run
+    async with managing(client, failing_first(area("a"), *[api_error(b"", 500)] * 3)):
+        await until_equal(lambda: running, {"a"})
+    assert restarts.counts == counts

@@ -1,6 +1,7 @@
 """Runs areas side by side on one cache, each only while this process holds its Lease."""
 
 import asyncio
+import time
 from collections.abc import Callable, Coroutine, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -118,20 +119,21 @@ class Manager:
                     await race(self._keep_running(area, timing, brake), rivalry.until(bool))
 
     async def _keep_running(self, area: Area, timing: LeaseTiming | None, brake: Brake) -> None:
-        """A lost Lease or a crash stops only this area, which then stands for election again."""
-        crashes = 0
+        """A lost Lease or a failure stops only this area, which stands for election again."""
+        failures = 0
         while True:
             await self._prepare(area)
+            began = time.monotonic()
             try:
                 if timing:
                     await self._elect(area, timing, brake)
                 else:
                     await self._lead(area, brake, lambda: None)
             except Exception as error:
-                crashes += 1
-                log.exception("area crashed")
-                self._obstacles[area.name] = _Obstacle(f"crashed: {error}")
-                await asyncio.sleep(jittered(RESTART.delay(crashes)))
+                self._obstacles[area.name] = _report_failure(error)
+                had_recovered = time.monotonic() - began >= RESTART.ceiling
+                failures = 1 if had_recovered else failures + 1
+                await asyncio.sleep(jittered(RESTART.delay(failures)))
 
     def _hold(self, area: Area, obstacle: _Obstacle) -> None:
         if obstacle != self._obstacles[area.name]:
@@ -194,6 +196,15 @@ class Manager:
         finally:
             metrics.LEADER.labels(area.name).set(0)
             metrics.PAUSED.remove(area.name)
+
+
+def _report_failure(error: Exception) -> _Obstacle:
+    # An area's start makes calls outside any controller, and the cluster may fail each of them.
+    if isinstance(error, KubeError):
+        log.warning("area interrupted", error=str(error))
+        return _Obstacle(str(error))
+    log.error("area crashed", exc_info=error)
+    return _Obstacle(f"crashed: {error}")
 
 
 async def _run_across_pauses(area: Area, context: Context) -> None:
