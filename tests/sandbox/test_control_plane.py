@@ -1,4 +1,6 @@
 import errno
+import os
+import signal
 import socket
 import stat
 from pathlib import Path
@@ -7,6 +9,7 @@ import pytest
 
 from nodesmith.sandbox.control_plane import ControlPlane
 from nodesmith.sandbox.errors import SandboxError
+from nodesmith.sandbox.process import Process
 from tests.support.waiting import eventually
 
 
@@ -40,6 +43,22 @@ def test_a_stopped_api_server_keeps_its_port_and_data(own_cluster):
         rival.bind(("127.0.0.1", own_cluster.port))
     own_cluster.start_api_server()
     assert own_cluster.kubectl("get", "configmap", "kept", "-o", "name") == "configmap/kept\n"
+
+
+async def test_a_stop_in_the_middle_of_a_check_is_no_crash(own_cluster, monkeypatch):
+    running, stops = Process.running.fget, [own_cluster.stop_api_server]
+
+    def after_a_stop(process):
+        if stops:
+            stops.pop()()
+        return running(process)
+
+    monkeypatch.setattr(Process, "running", property(after_a_stop))
+    own_cluster.check()
+    assert stops == []
+    os.kill(own_cluster.pid_of(own_cluster.binaries.etcd), signal.SIGKILL)
+    with pytest.raises(SandboxError, match="etcd exited"):
+        await eventually(own_cluster.check)
 
 
 def _is_in_use(error):

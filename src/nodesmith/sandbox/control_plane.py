@@ -163,8 +163,10 @@ class ControlPlane:
 
     def check(self) -> None:
         """Raise SandboxError, quoting its log, if a process has ended by itself."""
-        for program, process in self._processes.items():
-            process.check(program.name)
+        for program, process in self._processes.copy().items():
+            # Another thread may be stopping it, and then takes it off the list first.
+            if not process.running and self._processes.get(program) is process:
+                process.check(program.name)
 
     def kubeconfig_for(self, user: str, *groups: str) -> Path:
         """Write a kubeconfig that signs in with a new certificate for that user."""
