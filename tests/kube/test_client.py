@@ -4,16 +4,17 @@ import pytest
 from aiohttp import web
 
 from nodesmith.errors import InputError
-from nodesmith.kube import errors
+from nodesmith.kube import errors, transport
 from nodesmith.kube.apply import apply_all
 from nodesmith.kube.core import ConfigMap, Node
 from nodesmith.kube.discovery import Discovery
 from nodesmith.kube.meta import Key, Resource
 from nodesmith.kube.scope import Scope
+from nodesmith.kube.tasks import forever
 from nodesmith.kube.transport import MAX_ATTEMPTS
 from nodesmith.runtime.lease import LeaseLostError
 from tests.support.builders import config_map_body
-from tests.support.proxy import faulty_proxy, refusal
+from tests.support.proxy import HANG_UP, faulty_proxy, refusal
 
 
 @pytest.fixture
@@ -111,6 +112,35 @@ async def test_a_write_that_may_have_happened_is_not_repeated(proxy, namespace):
     with pytest.raises(errors.ApiError, match="HTTP 500: refused by the proxy"):
         await proxy.client.create(ConfigMap, config_map_body("a", namespace))
     assert len(proxy.requests) == 1
+
+
+async def test_a_403_is_not_final_just_after_an_outage(proxy, namespace, monkeypatch):
+    async def failure():
+        with pytest.raises(errors.KubeError) as caught:
+            await proxy.client.create(ConfigMap, config_map_body("a", namespace))
+        return caught.value
+
+    monkeypatch.setattr(transport, "RESTART_SECONDS", 600)
+    proxy.answer_next(refusal(403), HANG_UP, refusal(403), refusal(422), refusal(403))
+    before, outage, doubted, invalid = [await failure() for _ in range(4)]
+    monkeypatch.setattr(transport, "RESTART_SECONDS", 0)
+    assert [type(each) for each in (before, outage, doubted, invalid, await failure())] == [
+        errors.ForbiddenError,
+        errors.TransportError,
+        errors.ApiError,
+        errors.InvalidError,
+        errors.ForbiddenError,
+    ]
+    assert "refused by the proxy (the API server may still be starting)" in str(doubted)
+
+
+async def test_a_slow_answer_casts_no_doubt_on_a_403(proxy):
+    proxy.intercept = lambda seen: forever()
+    with pytest.raises(errors.TransportError, match="timed out"):
+        await proxy.client.lane(timeout=0.05).list(Node)
+    proxy.intercept = lambda seen: refusal(403)
+    with pytest.raises(errors.ForbiddenError):
+        await proxy.client.list(Node)
 
 
 async def test_a_redirect_is_not_followed(proxy):

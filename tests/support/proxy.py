@@ -13,6 +13,9 @@ from nodesmith.kube.connector import TidyConnector
 from nodesmith.kube.credentials import Access
 from nodesmith.sandbox.network.serving import serving
 
+# An answer for `intercept`: close the connection without a word.
+HANG_UP = object()
+
 
 @dataclass
 class Seen:
@@ -84,6 +87,9 @@ class FaultyProxy:
         self.requests.append(seen)
         answer = self.intercept(seen)
         answer = await answer if asyncio.iscoroutine(answer) else answer
+        if answer is HANG_UP:
+            request.transport.abort()
+            return web.Response()
         if answer is not None:
             return answer
         content_type = request.headers.get("Content-Type", "application/json")

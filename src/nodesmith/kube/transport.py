@@ -6,6 +6,7 @@ may have happened can be sent again.
 """
 
 import asyncio
+import math
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from contextlib import aclosing, asynccontextmanager
@@ -22,7 +23,7 @@ from nodesmith.errors import NodesmithError
 from nodesmith.kube import metrics
 from nodesmith.kube.connector import TidyConnector
 from nodesmith.kube.credentials import Access, Credentials
-from nodesmith.kube.errors import SilenceError, TransportError, api_error
+from nodesmith.kube.errors import ApiError, ForbiddenError, SilenceError, TransportError, api_error
 from nodesmith.kube.throttle import new_bucket
 
 CONNECT_TIMEOUT = 10.0
@@ -32,6 +33,8 @@ _FLOOD = 128 * 1024
 _LINES_A_TURN = 16
 MAX_ATTEMPTS = 6
 MAX_RETRY_AFTER = 30
+# A server that has just started answers 403 until it has read its roles.
+RESTART_SECONDS = 15
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +58,7 @@ class Transport:
     def __init__(self, credentials: Credentials, user_agent: str) -> None:
         self._credentials = credentials
         self._bucket = new_bucket()
+        self._down_at = -math.inf
         stages = aiohttp.TraceConfig()
         stages.on_connection_create_end.append(_note_connecting)
         stages.on_request_headers_sent.append(_guard_again)
@@ -130,12 +134,21 @@ class Transport:
                 if isinstance(veto := cause.__cause__, NodesmithError):
                     raise veto from None
                 metrics.REQUESTS.labels(request.method, request.resource, "error").inc()
+                if _is_outage(cause):
+                    self._down_at = time.monotonic()
                 raise TransportError(_describe(cause, access)) from cause
             may_retry = request.patient or response.status == HTTPStatus.UNAUTHORIZED
             if attempt == MAX_ATTEMPTS or not (
                 may_retry and await self._prepare_retry(response, access)
             ):
-                raise error
+                raise self._in_doubt_after_outage(error)
+
+    def _in_doubt_after_outage(self, error: ApiError) -> ApiError:
+        """Callers take a ForbiddenError as final, and try again after a plain ApiError."""
+        if isinstance(error, ForbiddenError) and time.monotonic() - self._down_at < RESTART_SECONDS:
+            text = f"{error} (the API server may still be starting)"
+            return ApiError(text, error.code, error.reason, error.causes)
+        return error
 
     async def _start(
         self,
@@ -209,6 +222,12 @@ def _is_rate_limited(request: Request) -> bool:
         return False
     is_lease = request.path.startswith("/apis/coordination.k8s.io/")
     return not is_lease and "watch" not in request.params
+
+
+def _is_outage(cause: Exception) -> bool:
+    """A slow answer is none: a single dead kubelet causes those all day."""
+    is_slow = isinstance(cause, aiohttp.SocketTimeoutError)
+    return isinstance(cause, aiohttp.ClientConnectionError) and not is_slow
 
 
 def _describe(cause: Exception, access: Access) -> str:
