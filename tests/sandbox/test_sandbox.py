@@ -98,6 +98,8 @@ async def test_a_request_that_the_operator_may_not_make_fails_the_test(bare_sand
             await asyncio.to_thread(sandbox.control_plane.start_api_server)
         await as_operator.list(Node)
         fail_on_refusals()
+    # A client that saw the outage would still doubt a refusal.
+    async with Client(await load_credentials(sandbox.operator_kubeconfig)) as as_operator:
         with pytest.raises(ForbiddenError):
             await as_operator.list(Secret, Scope("default"))
         with pytest.raises(ForbiddenError):

@@ -88,6 +88,12 @@ class DiesAt(Fate):
         return self.left != 0
 
 
+async def revive(sandbox, fate):
+    """A new process lists first, and so knows what happened while the old one was dead."""
+    await sandbox.catch_up()
+    fate.left = -1
+
+
 async def serve(client, *kinds):
     for kind in kinds:
         if not await client.find(core.CustomResourceDefinition, str(kind.resource)):

@@ -31,6 +31,7 @@ from tests.optimize.nodes.rig import (
     lose,
     move,
     operator,
+    revive,
     serve,
     serving,
 )
@@ -232,7 +233,7 @@ async def test_deleted_at_any_step_it_leaves_one_ordinary_pod(sandbox, end):
             await eventually(is_over)
             status = (await app.action()).status
             await end(app)
-            fate.left = -1
+            await revive(sandbox, fate)
             await eventually(app.is_without_action)
             await eventually(lambda: is_clean(app.client))
             if status.finished_at:

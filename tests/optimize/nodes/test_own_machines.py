@@ -31,6 +31,7 @@ from tests.optimize.nodes.rig import (
     lose,
     operator,
     propose,
+    revive,
     serving,
 )
 from tests.support.actions import App, WatchedSandbox
@@ -182,7 +183,7 @@ async def test_a_removal_deleted_at_any_step_is_undone_or_whole(sandbox, pool, e
             status, size = (await app.action()).status, await pool.size()
             await eventually(lambda size=size: pool.has_machines(size))
             await end(app)
-            fate.left = -1
+            await revive(sandbox, fate)
             await eventually(app.is_without_action)
             assert await pool.settled(size) == (nodes if size == 2 else nodes - {chosen})
             assert pool.vms_made == 2 + outcomes.count(1)
@@ -246,7 +247,7 @@ async def test_an_addition_deleted_at_any_step_adds_one_machine_or_none(sandbox,
             await eventually(is_over)
             status, before, size = (await app.action()).status, size, await pool.size()
             await app.withdraw()
-            fate.left = -1
+            await revive(sandbox, fate)
             await eventually(app.is_without_action)
             await pool.settled(size)
             assert (size - before in (0, 1), pool.vms_made) == (True, size)

@@ -22,6 +22,7 @@ from tests.optimize.nodes.rig import (
     lose,
     operator,
     propose,
+    revive,
     serving,
 )
 from tests.support.actions import App
@@ -116,7 +117,7 @@ async def test_deleted_at_any_step_the_node_and_its_pool_are_given_back(sandbox)
             await eventually(is_over)
             was_last = (await pool.group()).spec.replicas == 2
             await app.withdraw()
-            fate.left = -1
+            await revive(sandbox, fate)
             await eventually(app.is_without_action)
             await pool.is_clean(3)
             await app.has_pods(["200m"])
